@@ -1,0 +1,1 @@
+//! Cost models, classes, ranking and comparing: pure functions that know no VM.

@@ -1,0 +1,10 @@
+//! `opcost classes`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`opcost classes` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `opcost merge`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`opcost merge` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `opcost pystats`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`opcost pystats` is not built yet")
+}

@@ -1,0 +1,5 @@
+//! The `opcost` command.
+
+fn main() -> std::process::ExitCode {
+    opcost::cli::main()
+}

@@ -1,0 +1,43 @@
+//! What one or more runs recorded. Everything else is computed from it.
+
+mod counts;
+mod detail;
+mod op;
+mod run;
+mod runtime;
+
+pub use counts::{Counts, Tally, Time};
+pub use detail::{Detail, Function, Place, Site, SiteTally, Step, StepTally, Trace, TraceTally};
+pub use op::{Op, OpFacts, Role, Tier};
+pub use run::{ColdStart, Exit, Run};
+pub use runtime::{Jit, Runtime};
+
+use std::collections::BTreeMap;
+
+/// The runs of a program and what each runtime in them did.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// How the counts were made. Empty for counts imported from another tool.
+    pub runs: Vec<Run>,
+    /// One recording per build, in the order of their runtimes.
+    pub recordings: Vec<Recording>,
+}
+
+/// All that one build did.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recording {
+    /// The build.
+    pub runtime: Runtime,
+    /// Every op that the build has, run or not. Facts are compared, never added.
+    pub facts: BTreeMap<Op, OpFacts>,
+    /// How many processes ran the build.
+    pub processes: Option<u64>,
+    /// What the program ran.
+    pub counts: Counts,
+    /// What ran inside each named region. It is part of `counts` too.
+    pub regions: BTreeMap<String, Counts>,
+    /// What ran while source was being compiled, kept out of `counts` so that cold and warm runs agree.
+    pub compile_time: Option<Counts>,
+    /// Limits of the recording that every report repeats.
+    pub notes: std::collections::BTreeSet<String>,
+}

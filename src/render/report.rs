@@ -1,0 +1,174 @@
+//! A report is typed tables. Every format is written from it, once for all views.
+
+use std::collections::BTreeMap;
+
+/// Tables, and what a reader should know about them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    /// What it is about.
+    pub title: String,
+    /// Sentences shown before the tables: a verdict, warnings.
+    pub notes: Vec<String>,
+    /// The tables, in order.
+    pub tables: Vec<Table>,
+    /// More top-level keys for JSON. People read the same in `notes`.
+    pub fields: serde_json::Map<String, serde_json::Value>,
+    /// Source text for HTML, by the `file` of the `lines` tables.
+    pub sources: BTreeMap<String, Source>,
+}
+
+/// One source file, as it is now.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Source {
+    /// Its text.
+    pub text: String,
+    /// Whether it has changed since the run.
+    pub changed: bool,
+}
+
+/// One view of one runtime.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    /// Its name for programs: `ops`.
+    pub view: String,
+    /// The runtime that it describes.
+    pub runtime: Option<String>,
+    /// Its heading, after those of the sections that it is in.
+    pub headings: Vec<String>,
+    /// The columns.
+    pub columns: Vec<Column>,
+    /// The rows, in order.
+    pub rows: Vec<Row>,
+    /// The row that stands for those that were cut off.
+    pub other: Option<Row>,
+    /// The totals.
+    pub total: Option<Row>,
+    /// Sentences shown under it.
+    pub notes: Vec<String>,
+    /// More keys for JSON. People read the same in `notes`.
+    pub fields: serde_json::Map<String, serde_json::Value>,
+}
+
+/// One column of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    /// Its name in JSON and CSV.
+    pub key: String,
+    /// Its name for people.
+    pub title: String,
+    /// How its cells are shown.
+    pub kind: Kind,
+    /// Who sees it.
+    pub audience: Audience,
+}
+
+impl Column {
+    /// A column that every format shows.
+    pub fn new(key: &str, title: &str, kind: Kind) -> Self {
+        Self { key: key.into(), title: title.into(), kind, audience: Audience::Everyone }
+    }
+
+    /// The same column, for `audience` alone.
+    pub fn only_for(self, audience: Audience) -> Self {
+        Self { audience, ..self }
+    }
+}
+
+/// How people see a column's cells. Programs get the plain values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Text, aligned left.
+    Text,
+    /// A number with thousands separators; a fraction gets a few decimals.
+    Number,
+    /// A whole number with no separators, such as a line number.
+    Ordinal,
+    /// A number with its sign.
+    Delta,
+    /// A fraction of 1, as a percentage.
+    Percent,
+    /// A relative change, as a percentage with its sign.
+    Change,
+    /// A fraction of 1, as a bar alone.
+    Bar,
+    /// A fraction of 1, as a percentage. A row's cells of this kind are also drawn as one stacked bar.
+    Stacked,
+}
+
+/// Which formats show a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// All of them.
+    Everyone,
+    /// The terminal table, Markdown and HTML.
+    People,
+    /// JSON, CSV and callgrind.
+    Programs,
+}
+
+/// One row of a table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    /// One cell for each column.
+    pub cells: Vec<Cell>,
+    /// What the row opens to: a line's ops, a trace's exits. JSON has their rows under their `view`.
+    pub inner: Vec<Table>,
+}
+
+impl From<Vec<Cell>> for Row {
+    fn from(cells: Vec<Cell>) -> Self {
+        Self { cells, inner: Vec::new() }
+    }
+}
+
+/// One value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Cell {
+    /// Not recorded, or not defined: `null` for programs, a dash for people.
+    #[default]
+    Missing,
+    /// Has no meaning in this row: `null` for programs, nothing for people.
+    Blank,
+    /// Text, which stays text in every format.
+    Text(String),
+    /// An exact number.
+    Int(i128),
+    /// A computed number.
+    Float(f64),
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<u64> for Cell {
+    fn from(number: u64) -> Self {
+        Self::Int(number.into())
+    }
+}
+
+impl From<i128> for Cell {
+    fn from(number: i128) -> Self {
+        Self::Int(number)
+    }
+}
+
+impl From<f64> for Cell {
+    fn from(number: f64) -> Self {
+        if number.is_finite() { Self::Float(number) } else { Self::Missing }
+    }
+}
+
+impl<T: Into<Cell>> From<Option<T>> for Cell {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Missing, Into::into)
+    }
+}
