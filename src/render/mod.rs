@@ -1,8 +1,16 @@
 //! Reports as text, in each format.
 
+mod bars;
+mod csv;
+mod json;
+mod layout;
+mod markdown;
 mod report;
+mod terminal;
+mod text;
 
 pub use report::{Audience, Cell, Column, Kind, Report, Row, Source, Table};
+pub use text::{grouped, harmless};
 
 /// A way to write a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -11,6 +19,7 @@ pub enum Format {
     #[default]
     Table,
     /// Markdown, ready for a pull request
+    #[value(alias = "md")]
     Markdown,
     /// JSON, one table per runtime
     Json,
@@ -29,5 +38,17 @@ pub fn write(
     width: Option<usize>,
     out: &mut dyn std::io::Write,
 ) -> std::io::Result<()> {
-    writeln!(out, "{format:?} {width:?} {report:#?}")
+    match format {
+        Format::Table => terminal::write(report, width, out),
+        Format::Markdown => markdown::write(report, out),
+        Format::Json => json::write(report, out),
+        Format::Csv => csv::write(report, out),
+        Format::Html | Format::Callgrind => Err(std::io::Error::other("this format is not built yet")),
+    }
+}
+
+#[cfg(test)]
+pub(crate) fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -26,6 +26,22 @@ pub struct Source {
     pub changed: bool,
 }
 
+impl Report {
+    /// Each table, with the headings that begin at it and their depths: a section is opened once.
+    pub(super) fn outline(&self) -> impl Iterator<Item = (Vec<(usize, &str)>, &Table)> {
+        let mut open: &[String] = &[];
+        self.tables.iter().map(move |table| {
+            let path = table.path();
+            let shared = path.iter().zip(open).take_while(|(new, old)| new == old).count();
+            // A table that follows a subsection needs its own heading again, or it would seem part of that.
+            let kept =
+                if path.len() < open.len() { shared.min(path.len().saturating_sub(1)) } else { shared };
+            open = path;
+            (path.iter().map(String::as_str).enumerate().skip(kept).collect(), table)
+        })
+    }
+}
+
 /// One view of one runtime.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
@@ -47,6 +63,30 @@ pub struct Table {
     pub notes: Vec<String>,
     /// More keys for JSON. People read the same in `notes`.
     pub fields: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Table {
+    /// Its headings, or else its runtime.
+    pub(super) fn path(&self) -> &[String] {
+        if self.headings.is_empty() { self.runtime.as_slice() } else { &self.headings }
+    }
+
+    /// The columns that `audience` sees, each with its place in a row.
+    pub(super) fn columns_for(&self, audience: Audience) -> impl Iterator<Item = (usize, &Column)> {
+        let is_seen = move |column: &Column| [Audience::Everyone, audience].contains(&column.audience);
+        self.columns.iter().enumerate().filter(move |(_, column)| is_seen(column))
+    }
+
+    /// The rows, then the one for the rest, then the totals.
+    pub(super) fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().chain(&self.other).chain(&self.total)
+    }
+
+    /// Its lines, if it is a block of [`Kind::Verbatim`] text.
+    pub(super) fn verbatim(&self) -> Option<impl Iterator<Item = &str>> {
+        matches!(self.columns[..], [Column { kind: Kind::Verbatim, .. }])
+            .then(|| self.rows.iter().filter_map(|row| row.cell(0).text()))
+    }
 }
 
 /// One column of a table.
@@ -93,6 +133,8 @@ pub enum Kind {
     Bar,
     /// A fraction of 1, as a percentage. A row's cells of this kind are also drawn as one stacked bar.
     Stacked,
+    /// Lines of output or a command, never wrapped or cut. It is its table's only column.
+    Verbatim,
 }
 
 /// Which formats show a column.
@@ -111,8 +153,16 @@ pub enum Audience {
 pub struct Row {
     /// One cell for each column.
     pub cells: Vec<Cell>,
-    /// What the row opens to: a line's ops, a trace's exits. JSON has their rows under their `view`.
+    /// What the row opens to: a line's ops, a trace's exits. HTML shows them, and JSON has their rows
+    /// under their `view`.
     pub inner: Vec<Table>,
+}
+
+impl Row {
+    /// The cell at `place`; a short row is blank past its end.
+    pub(super) fn cell(&self, place: usize) -> &Cell {
+        self.cells.get(place).unwrap_or(&Cell::Blank)
+    }
 }
 
 impl From<Vec<Cell>> for Row {
@@ -135,6 +185,20 @@ pub enum Cell {
     Int(i128),
     /// A computed number.
     Float(f64),
+}
+
+impl Cell {
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub(super) fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Int(number) => Some(number as f64),
+            Self::Float(number) if number.is_finite() => Some(number),
+            _ => None,
+        }
+    }
 }
 
 impl From<&str> for Cell {

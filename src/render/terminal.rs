@@ -1,0 +1,252 @@
+//! Tables for a terminal.
+
+use super::bars::{self, Stack};
+use super::layout::{self, GAP, Need, Panel};
+use super::text::{harmless, show};
+use super::{Audience, Column, Kind, Report, Row, Table};
+use anstyle::{Ansi256Color, AnsiColor, Style};
+use std::borrow::Cow;
+use std::io::{Result, Write};
+use unicode_width::UnicodeWidthStr;
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const BAR: Style = AnsiColor::Cyan.on_default();
+const RISE: Style = AnsiColor::Red.on_default();
+const FALL: Style = AnsiColor::Green.on_default();
+/// Mid-tones, which show on light and dark backgrounds.
+const PART_COLOURS: [u8; 10] = [33, 208, 35, 167, 135, 178, 37, 205, 106, 245];
+
+/// The least width at which cut text can still be recognized.
+const LEAST_TEXT: usize = 14;
+const SHORT_BAR: usize = 6;
+
+pub fn write(report: &Report, width: Option<usize>, out: &mut dyn Write) -> Result<()> {
+    let mut page = Page { out, width: width.unwrap_or(usize::MAX), is_empty: true };
+    page.paragraph(&report.title, BOLD)?;
+    page.notes(&report.notes)?;
+    for (headings, table) in report.outline() {
+        page.gap()?;
+        for (depth, heading) in headings {
+            page.paragraph(heading, if depth + 1 < table.path().len() { BOLD.underline() } else { BOLD })?;
+        }
+        page.table(table)?;
+        page.notes(&table.notes)?;
+    }
+    Ok(())
+}
+
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    width: usize,
+    is_empty: bool,
+}
+
+impl Page<'_> {
+    fn line(&mut self, text: &str, style: Style) -> Result<()> {
+        self.is_empty = false;
+        writeln!(self.out, "{style}{}{style:#}", text.trim_end())
+    }
+
+    fn gap(&mut self) -> Result<()> {
+        if self.is_empty { Ok(()) } else { writeln!(self.out) }
+    }
+
+    fn paragraph(&mut self, text: &str, style: Style) -> Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        layout::wrap(&harmless(text), self.width).into_iter().try_for_each(|line| self.line(line, style))
+    }
+
+    fn notes(&mut self, notes: &[String]) -> Result<()> {
+        notes.iter().try_for_each(|note| self.paragraph(note, PLAIN))
+    }
+
+    fn table(&mut self, table: &Table) -> Result<()> {
+        if let Some(mut lines) = table.verbatim() {
+            return lines.try_for_each(|line| {
+                let style = match line.chars().next() {
+                    Some('+') => RISE,
+                    Some('-') => FALL,
+                    _ => PLAIN,
+                };
+                self.line(&format!("  {}", harmless(line)), style)
+            });
+        }
+        let stack = Stack::of(table);
+        let slots = slots(table, stack.as_ref());
+        if slots.is_empty() {
+            return Ok(());
+        }
+        if table.all_rows().next().is_none() {
+            return if table.notes.is_empty() { self.line("(none)", DIM) } else { Ok(()) };
+        }
+        let needs: Vec<_> = slots.iter().map(|slot| slot.need(table)).collect();
+        let labels = slots.iter().take_while(|slot| slot.is_label()).count();
+        for (number, panel) in layout::panels(&needs, labels, self.width).iter().enumerate() {
+            if number > 0 {
+                self.gap()?;
+            }
+            self.panel(table, &slots, panel)?;
+            if let Some(stack) = &stack
+                && panel.iter().any(|&(slot, _)| matches!(slots[slot], Slot::Stack(_)))
+            {
+                self.legend(stack)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn panel(&mut self, table: &Table, slots: &[Slot], panel: &Panel) -> Result<()> {
+        let shown = || panel.iter().map(|&(slot, width)| (&slots[slot], width));
+        let rule = "─".repeat(layout::span(shown().map(|(_, width)| width)));
+        let mut titles: Vec<_> = shown().map(|(slot, width)| slot.title(width)).collect();
+        let height = titles.iter().map(Vec::len).max().unwrap_or(0);
+        for title in &mut titles {
+            title.splice(0..0, vec![Piece::default(); height - title.len()]);
+        }
+        self.row(&titles, slots, panel)?;
+        self.line(&rule, DIM)?;
+        let body = table.rows.iter().map(|row| (row, PLAIN)).chain(table.other.iter().map(|row| (row, DIM)));
+        for (row, style) in body.chain(table.total.iter().map(|row| (row, BOLD))) {
+            if style == BOLD {
+                self.line(&rule, DIM)?;
+            }
+            let cells: Vec<_> = shown().map(|(slot, width)| slot.cell(row, width, style)).collect();
+            self.row(&cells, slots, panel)?;
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, cells: &[Vec<Piece>], slots: &[Slot], panel: &Panel) -> Result<()> {
+        let blank = Piece::default();
+        for number in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+            let mut line = String::new();
+            for (cell, &(slot, width)) in cells.iter().zip(panel) {
+                let piece = cell.get(number).unwrap_or(&blank);
+                let room = width.saturating_sub(piece.width);
+                let before = if slots[slot].is_aligned_left() { 0 } else { room };
+                line.extend(std::iter::repeat_n(' ', before));
+                line.push_str(&piece.styled);
+                line.extend(std::iter::repeat_n(' ', room - before + GAP));
+            }
+            self.line(&line, PLAIN)?;
+        }
+        Ok(())
+    }
+
+    fn legend(&mut self, stack: &Stack) -> Result<()> {
+        let (mut line, mut used) = (String::new(), 0);
+        for (part, (_, title)) in stack.parts.iter().enumerate() {
+            let (title, style) = (harmless(title), part_style(part));
+            let width = 2 + title.width();
+            if used > 0 && used + width > self.width {
+                self.line(&std::mem::take(&mut line), PLAIN)?;
+                used = 0;
+            }
+            line += &format!("{style}{}{style:#} {title}{:GAP$}", bars::glyph(part), "");
+            used += width + GAP;
+        }
+        self.line(&line, PLAIN)
+    }
+}
+
+fn part_style(part: usize) -> Style {
+    Ansi256Color(PART_COLOURS[part % PART_COLOURS.len()]).on_default()
+}
+
+/// One line of one cell.
+#[derive(Clone, Default)]
+struct Piece {
+    styled: String,
+    width: usize,
+}
+
+impl Piece {
+    fn new(text: &str, style: Style) -> Self {
+        let is_plain = text.is_empty() || style == PLAIN;
+        Self {
+            styled: if is_plain { text.into() } else { format!("{style}{text}{style:#}") },
+            width: text.width(),
+        }
+    }
+}
+
+/// A column as it is drawn.
+enum Slot<'a> {
+    Column(usize, &'a Column),
+    Stack(&'a Stack<'a>),
+}
+
+fn slots<'a>(table: &'a Table, stack: Option<&'a Stack>) -> Vec<Slot<'a>> {
+    let mut slots = Vec::new();
+    for (place, column) in table.columns_for(Audience::People) {
+        slots.extend(stack.filter(|stack| stack.parts[0].0 == place).map(Slot::Stack));
+        slots.push(Slot::Column(place, column));
+    }
+    slots
+}
+
+impl Slot<'_> {
+    fn is_label(&self) -> bool {
+        matches!(self, Self::Column(_, Column { kind: Kind::Text | Kind::Ordinal, .. }))
+    }
+
+    fn is_aligned_left(&self) -> bool {
+        matches!(self, Self::Stack(_) | Self::Column(_, Column { kind: Kind::Text | Kind::Bar, .. }))
+    }
+
+    fn need(&self, table: &Table) -> Need {
+        let &Self::Column(place, column) = self else {
+            return Need { full: bars::STACKED_WIDTH, snug: bars::STACKED_WIDTH, least: 30 };
+        };
+        if column.kind == Kind::Bar {
+            return Need { full: bars::USUAL_WIDTH, snug: SHORT_BAR, least: 0 };
+        }
+        let title = harmless(&column.title);
+        let word = title.split(' ').map(UnicodeWidthStr::width).max().unwrap_or(0);
+        let cells = table.all_rows().map(|row| show(row.cell(place), column.kind).width()).max().unwrap_or(0);
+        let least = if column.kind == Kind::Text { cells.min(LEAST_TEXT) } else { cells };
+        Need { full: cells.max(title.width()), snug: cells.max(word), least: least.max(word.min(LEAST_TEXT)) }
+    }
+
+    fn title(&self, width: usize) -> Vec<Piece> {
+        match self {
+            Self::Column(_, column) if column.kind != Kind::Bar => {
+                wrapped(&harmless(&column.title), width, BOLD)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn cell(&self, row: &Row, width: usize, style: Style) -> Vec<Piece> {
+        let (cell, kind) = match *self {
+            Self::Column(place, column) => (row.cell(place), column.kind),
+            Self::Stack(stack) => {
+                let mut bar = Piece::default();
+                for (part, run) in stack.runs(row, width).enumerate() {
+                    let run = Piece::new(&run, part_style(part));
+                    bar = Piece { styled: bar.styled + &run.styled, width: bar.width + run.width };
+                }
+                return vec![bar];
+            }
+        };
+        let (text, style): (Cow<str>, _) = match (kind, cell.number()) {
+            (Kind::Bar, Some(fraction)) => (bars::plain(fraction, width).into(), BAR),
+            (Kind::Change, Some(change)) if change != 0.0 => {
+                (show(cell, kind), if change > 0.0 { RISE } else { FALL }.effects(style.get_effects()))
+            }
+            _ => (show(cell, kind), style),
+        };
+        wrapped(&text, width, style)
+    }
+}
+
+fn wrapped(text: &str, width: usize, style: Style) -> Vec<Piece> {
+    if text.width() <= width {
+        return vec![Piece::new(text, style)];
+    }
+    layout::wrap(text, width).into_iter().map(|line| Piece::new(&layout::elide(line, width), style)).collect()
+}
