@@ -1,13 +1,19 @@
 //! What one or more runs recorded. Everything else is computed from it.
 
+mod add;
 mod counts;
 mod detail;
+mod file;
+mod merge;
 mod op;
 mod run;
 mod runtime;
 
+pub use add::Overflow;
 pub use counts::{Counts, Tally, Time};
 pub use detail::{Detail, Function, Place, Site, SiteTally, Step, StepTally, Trace, TraceTally};
+pub use file::{FileError, FileProblem, write_atomically};
+pub use merge::MergeError;
 pub use op::{Op, OpFacts, Role, Tier};
 pub use run::{ColdStart, Exit, Run};
 pub use runtime::{Jit, Runtime};

@@ -15,6 +15,17 @@ pub enum Tier {
     Vop,
 }
 
+impl Tier {
+    /// Its name in files and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bytecode => "bytecode",
+            Self::Uop => "uop",
+            Self::Vop => "vop",
+        }
+    }
+}
+
 /// One kind of VM operation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Op {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// One run of a command, or several that agree in all but their times.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Run {
     /// The program and its arguments.
     pub command: Vec<String>,
@@ -24,6 +25,7 @@ pub struct Run {
     pub warmed_up: bool,
     /// Why the counts are incomplete: one sentence, with the remedy, for each cause.
     pub gaps: BTreeSet<String>,
+    // Merging sorts runs to find those that differ only from here on, so these fields stay last.
     /// How many runs this stands for.
     pub repeats: u64,
     /// User CPU time of the whole process tree, over all repeats.
