@@ -1,10 +1,11 @@
 //! Where reports and errors go.
 
+use crate::profile;
 use crate::render::{self, Format, Report};
-use anstream::stream::{AsLockedWrite, RawStream};
+use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use terminal_size::{Height, Width, terminal_size_of};
@@ -43,12 +44,34 @@ fn width(terminal: Option<(Width, Height)>) -> Option<usize> {
     asked.filter(|&columns| columns > 0).or(terminal.map(|(Width(columns), _)| columns.into()))
 }
 
-fn print<S>(report: &Report, format: Format, width: Option<usize>, stream: S) -> io::Result<()>
-where
-    S: RawStream + AsLockedWrite,
-{
+fn print(
+    report: &Report,
+    format: Format,
+    width: Option<usize>,
+    mut stream: impl RawStream,
+) -> io::Result<()> {
     let has_colour = AutoStream::choice(&stream) != ColorChoice::Never;
-    let mut out = BufWriter::with_capacity(1 << 16, stream);
+    write(report, format, width, has_colour, &mut stream)
+}
+
+/// Replaces the file only once the whole report is written.
+fn save(report: &Report, format: Format, path: &Path) -> io::Result<()> {
+    let fill = |out: &mut dyn Write| write(report, format, None, false, out);
+    // These may lead to a log that the shell has opened, which must be added to and not replaced.
+    if ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name)) {
+        return fill(&mut File::options().append(true).open(path)?);
+    }
+    profile::write_atomically(path, 0o666, fill)
+}
+
+fn write(
+    report: &Report,
+    format: Format,
+    width: Option<usize>,
+    has_colour: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
     if format == Format::Table && !has_colour {
         // Stripped in memory: a stripping stream would make one system call for each styled cell.
         let mut styled = Vec::new();
@@ -58,24 +81,4 @@ where
         render::write(report, format, width, &mut out)?;
     }
     out.flush()
-}
-
-/// Replaces the file only once the whole report is written. A device or a pipe is written in place.
-fn save(report: &Report, format: Format, path: &Path) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    let is_descriptor =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name));
-    if is_descriptor || existing.as_ref().is_some_and(|file| !file.is_file()) {
-        return print(report, format, None, File::options().append(true).open(path)?);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = target.parent().unwrap_or(&target);
-    let create = |draft: &Path| File::create_new(draft);
-    let draft = tempfile::Builder::new().prefix(".opcost").make_in(folder, create)?;
-    if let Some(file) = existing {
-        draft.as_file().set_permissions(file.permissions())?;
-    }
-    print(report, format, None, draft.as_file().try_clone()?)?;
-    draft.persist(&target)?;
-    Ok(())
 }

@@ -1,7 +1,9 @@
 //! Reports as text, in each format.
 
 mod bars;
+mod callgrind;
 mod csv;
+mod html;
 mod json;
 mod layout;
 mod markdown;
@@ -43,7 +45,8 @@ pub fn write(
         Format::Markdown => markdown::write(report, out),
         Format::Json => json::write(report, out),
         Format::Csv => csv::write(report, out),
-        Format::Html | Format::Callgrind => Err(std::io::Error::other("this format is not built yet")),
+        Format::Html => html::write(report, out),
+        Format::Callgrind => callgrind::write(report, out),
     }
 }
 

@@ -77,6 +77,11 @@ impl Table {
         self.columns.iter().enumerate().filter(move |(_, column)| is_seen(column))
     }
 
+    /// The place in a row of the column called `key`.
+    pub(super) fn place_of(&self, key: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.key == key)
+    }
+
     /// The rows, then the one for the rest, then the totals.
     pub(super) fn all_rows(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().chain(&self.other).chain(&self.total)
@@ -90,7 +95,7 @@ impl Table {
 }
 
 /// One column of a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Column {
     /// Its name in JSON and CSV.
     pub key: String,
@@ -115,7 +120,8 @@ impl Column {
 }
 
 /// How people see a column's cells. Programs get the plain values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Text, aligned left.
     Text,
@@ -138,7 +144,7 @@ pub enum Kind {
 }
 
 /// Which formats show a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Audience {
     /// All of them.
     Everyone,
