@@ -4,31 +4,45 @@
 class Section {
   constructor() {
     this.entries = [];
-    this.views = [];
   }
 
   build() {
-    let open = [];
-    const part = ({ table, headings }) => {
-      const start = headings.findIndex((heading, depth) => heading !== open[depth]);
-      const titles = headings.map((heading, depth) => element(`h${Math.min(depth + 3, 6)}`, {}, heading));
-      open = headings;
-      const notes = table.notes.map((text) => note(text));
-      return element("section", {}, start < 0 ? [] : titles.slice(start), this.content(table), notes);
-    };
-    return element("div", {}, this.entries.map(part));
+    for (const entry of this.entries) {
+      const { table, headings } = entry;
+      const isVerbatim = table.columns[0]?.kind === "verbatim";
+      const block = isVerbatim && element("pre", {}, table.rows.map((row) => table.cell(row, 0)).join("\n"));
+      entry.view = !isVerbatim && table.columns.length > 0 ? new TableView(table) : null;
+      entry.titles = headings.map((heading, depth) => element(`h${Math.min(depth + 3, 6)}`, {}, heading));
+      entry.node = element(
+        "section",
+        {},
+        entry.titles,
+        block,
+        entry.view?.node,
+        table.notes.map((text) => note(text)),
+      );
+    }
+    this.filter([]);
+    return element(
+      "div",
+      {},
+      this.entries.map(({ node }) => node),
+    );
   }
 
-  content(table) {
-    if (table.columns[0]?.kind === "verbatim")
-      return element("pre", {}, table.rows.map((row) => table.cell(row, 0)).join("\n"));
-    if (!table.columns.length) return null;
-    this.views.push(new TableView(table));
-    return this.views.at(-1).node;
-  }
-
+  // A word may be in a row or in a heading above it. Among several tables, one with no match is hidden.
   filter(words) {
-    for (const view of this.views) view.filter(words);
+    let open = [];
+    for (const { headings, titles, view, node } of this.entries) {
+      const path = headings.join(" ").toLowerCase();
+      const wanted = words.filter((word) => !path.includes(word));
+      view?.filter(wanted);
+      node.hidden = this.entries.length > 1 && wanted.length > 0 && !view?.matching.length;
+      if (node.hidden) continue;
+      const first = headings.findIndex((heading, depth) => heading !== open[depth]);
+      titles.forEach((title, depth) => (title.hidden = first < 0 || depth < first));
+      open = headings;
+    }
   }
 
   visit() {}
