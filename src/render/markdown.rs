@@ -99,12 +99,15 @@ fn sentence(text: &str) -> String {
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (place, c) in text.char_indices() {
-        let (before, after) = (&text[..place], &text[place + c.len_utf8()..]);
+        let after = &text[place + c.len_utf8()..];
         let is_word_next = after.starts_with(char::is_alphanumeric);
-        // An underscore inside a word is no markup, and op names read better without backslashes.
-        if "\\`*[]<>|&~$#".contains(c)
-            || c == '_' && !(is_word_next && before.ends_with(char::is_alphanumeric))
-        {
+        // People read this raw too, so what cannot be markup stays bare: `_SET_IP`, `<= 8`.
+        let is_markup = match c {
+            '_' => !is_word_next,
+            '<' => !after.starts_with(['=', ' ']),
+            _ => "\\`*[]>|&~$#".contains(c),
+        };
+        if is_markup {
             escaped.push('\\');
         }
         escaped.push(c);

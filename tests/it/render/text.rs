@@ -71,7 +71,7 @@ fn markdown_opens_each_section_once() {
 
 #[test]
 fn markdown_keeps_names_as_text() {
-    let mut report = report(vec![sample::names(&["__init__", "LOAD_FAST", "[a](b) | <i> @me"])]);
+    let mut report = report(vec![sample::names(&["__init__", "_SET_IP <= 8", "[a](b) | <i> @me"])]);
     report.notes = vec!["1. Pass `--only <PATH>` for *it*".into(), "An odd ` <b>".into()];
     report.tables.push(sample::table("output", &[("line", Kind::Verbatim)], vec![vec!["```".into()]]));
     let expected = r"## python3 app.py
@@ -84,8 +84,8 @@ An odd \` \<b\>
 
 | Name |
 | :-- |
-| \_\_init\_\_ |
-| LOAD_FAST |
+| \__init\_\_ |
+| _SET_IP <= 8 |
 | \[a\](b) \| \<i\> @<!-- -->me |
 
 ````
