@@ -1,58 +1,42 @@
 //! Cost models, classes, ranking and comparing: pure functions that know no VM.
 
-use crate::profile::{Jit, Profile, Recording, Tier};
-use crate::render::{Column, Kind, Report, Table};
-use std::collections::BTreeMap;
+mod amount;
+mod benchmarks;
+mod breakdown;
+mod classes;
+mod cost;
+mod diff;
+mod field;
+mod lookup;
+mod measure;
+mod notes;
+mod options;
+mod pattern;
+mod rank;
+mod report;
+mod side;
+mod time;
+mod view;
 
-/// The work done in one tier.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TierTotal {
-    /// Executions.
-    pub count: u128,
-    /// Bytes of machine code executed by the ops with a known size. `None` if there is no such op.
-    pub cost: Option<u128>,
-}
+pub use amount::Amount;
+pub use benchmarks::SideBySide;
+pub use classes::{Class, ClassSet, Classes};
+pub use cost::{Basis, CostModel, UnitCost};
+pub use diff::{Compared, Difference, Gate, Limit, diff, gate};
+pub use lookup::{classify_names, list_classes, list_matches};
+pub use options::{Clock, Grouping, Options, Scope, SortKey};
+pub use pattern::Pattern;
+pub use report::{TierTotal, report, summary, tier_totals};
+pub use time::measured_costs;
+pub use view::View;
 
-/// The total count and default cost of each tier in which `recording` ran an op.
-pub fn tier_totals(recording: &Recording) -> BTreeMap<Tier, TierTotal> {
-    let mut totals = BTreeMap::<Tier, TierTotal>::new();
-    for (op, tally) in &recording.counts.ops {
-        let total = totals.entry(op.tier).or_default();
-        total.count += u128::from(tally.count);
-        let size = recording.facts.get(op).and_then(|facts| facts.size);
-        if let Some(cost) =
-            tally.bytes.map(u128::from).or(size.map(|s| u128::from(s) * u128::from(tally.count)))
-        {
-            total.cost = Some(total.cost.unwrap_or(0).saturating_add(cost));
-        }
-    }
-    totals
-}
+/// Why a question cannot be answered from these profiles, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
 
-/// The short ranking of ops that follows a run.
-pub fn summary(profile: &Profile) -> Report {
-    let tables = profile.recordings.iter().map(|recording| {
-        let mut ops: Vec<_> = recording.counts.ops.iter().collect();
-        ops.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.count));
-        let jit = (recording.runtime.jit == Some(Jit::Off))
-            .then(|| "This build has a JIT and it was off: use --jit.".into());
-        Table {
-            view: "ops".into(),
-            runtime: Some(recording.runtime.to_string()),
-            headings: vec![recording.runtime.to_string()],
-            columns: vec![
-                Column::new("name", "Name", Kind::Text),
-                Column::new("count", "Count", Kind::Number),
-            ],
-            rows: ops
-                .iter()
-                .take(10)
-                .map(|(op, tally)| vec![(*op.name).into(), tally.count.into()].into())
-                .collect(),
-            notes: recording.notes.iter().cloned().chain(jit).collect(),
-            ..Table::default()
-        }
-    });
-    let notes = profile.runs.iter().flat_map(|run| run.gaps.iter().cloned()).collect();
-    Report { notes, tables: tables.collect(), ..Report::default() }
+type Result<T> = std::result::Result<T, Refusal>;
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Refusal(reason.into()))
 }

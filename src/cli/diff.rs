@@ -1,10 +1,93 @@
 //! `opcost diff`.
 
+use super::pystats::SizesFrom;
+use super::report::shared::{self, Shared, Sizes};
+use crate::analysis::{self, Compared, Difference, Gate, Limit};
+use crate::import::input;
+use crate::render::{Format, Report};
+use anyhow::Context;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+const GATE_FAILED: u8 = 3;
 
-pub fn execute(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`opcost diff` is not built yet")
+const EXAMPLES: &str = "\
+Examples:
+  opcost diff                                       the last run against the one before
+  opcost diff base.json head.json --view functions  which function got dearer
+  opcost diff base.json head.json --fail-over 2% --format markdown
+  opcost diff --fail-over 1% --fail-over Calls=5% --only src
+
+Exit status: 0 if no limit is passed, 3 if one is, 2 if the profiles cannot show it.";
+
+/// Compare two profiles, and fail if the cost grew
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The input to compare with [default: opcost.old.json]
+    #[arg(requires = "head")]
+    base: Option<PathBuf>,
+    /// The input to judge [default: opcost.json]
+    head: Option<PathBuf>,
+    /// Exit with status 3 if the total cost grows by more than 2%, or with NAME=2% that of an op or class
+    #[arg(long, value_name = "LIMIT", help_heading = "Gate", allow_hyphen_values = true)]
+    fail_over: Vec<Limit>,
+    /// Gate even if the profiles differ in these ways
+    #[arg(
+        long,
+        value_name = "WHAT",
+        value_enum,
+        value_delimiter = ',',
+        requires = "fail_over",
+        help_heading = "Gate"
+    )]
+    allow_different: Vec<Difference>,
+    #[command(flatten)]
+    shared: Shared,
+    /// The cost model for the base alone
+    #[arg(long, value_name = "MODEL", help_heading = "Costs")]
+    base_cost: Option<PathBuf>,
+    /// The cost model for the head alone
+    #[arg(long, value_name = "MODEL", help_heading = "Costs")]
+    head_cost: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Costs")]
+    sizes: SizesFrom,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let shared = &args.shared;
+    let paths = match args.base.zip(args.head) {
+        Some(paths) => paths.into(),
+        None => [shared::recorded(shared::PREVIOUS)?, shared::recorded(shared::LATEST)?],
+    };
+    let costs = [args.base_cost, args.head_cost];
+    shared::protect(
+        paths.iter().chain(costs.iter().flatten()).chain(shared.inputs()),
+        shared.output.as_deref(),
+    )?;
+    let models = [shared.model(costs[0].as_deref())?, shared.model(costs[1].as_deref())?];
+    let (base, head) = rayon::join(|| input::load(&paths[0]), || input::load(&paths[1]));
+    let mut profiles = [base?, head?];
+    let mut sizes = Sizes::default();
+    for ((build, profile), path) in args.sizes.sides()?.iter().zip(&mut profiles).zip(&paths) {
+        sizes.apply(build.as_ref(), profile).with_context(|| path.display().to_string())?;
+    }
+    sizes.finish()?;
+
+    let options = shared.options(&profiles.each_ref())?;
+    let names = paths.each_ref().map(|path| path.to_string_lossy());
+    let sides =
+        [0, 1].map(|side| Compared { name: &names[side], profile: &profiles[side], model: &models[side] });
+    let gate = Gate { limits: args.fail_over, allowed: args.allow_different };
+    let (report, passed) = match gate.limits.is_empty() {
+        true => (analysis::diff(sides, &options)?, true),
+        false => analysis::gate(sides, &gate, &options)?,
+    };
+    // The verdict is the first note. A CI log should show it wherever the report goes.
+    let is_unseen = !gate.limits.is_empty() && (shared.output.is_some() || shared.format != Format::Table);
+    let verdict = is_unseen.then(|| Report { notes: report.notes[..1].into(), ..Report::default() });
+    shared.emit(report, &profiles[1])?;
+    verdict.iter().for_each(super::output::print_summary);
+    std::mem::forget(profiles);
+    Ok(if passed { ExitCode::SUCCESS } else { GATE_FAILED.into() })
 }

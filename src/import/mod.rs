@@ -2,3 +2,6 @@
 
 pub mod dyncount;
 pub mod pystats;
+
+#[path = "../input/mod.rs"]
+pub mod input;

@@ -71,6 +71,7 @@ impl Tally {
             *self = Self {
                 count: sum(self.count, other.count)?,
                 bytes: whole_sum(self.bytes, other.bytes)?,
+                routine_bytes: whole_sum(self.routine_bytes, other.routine_bytes)?,
                 own_cost: whole_sum(self.own_cost, other.own_cost)?,
                 misses: whole_sum(self.misses, other.misses)?,
                 time: time_sum(self.time, other.time)?,
@@ -83,6 +84,7 @@ impl Tally {
         let tally = Self {
             count: self.count.saturating_sub(earlier.count),
             bytes: growth(self.bytes, earlier.bytes),
+            routine_bytes: growth(self.routine_bytes, earlier.routine_bytes),
             own_cost: growth(self.own_cost, earlier.own_cost),
             misses: growth(self.misses, earlier.misses),
             time: sampled(time_since(self.time, earlier.time)),

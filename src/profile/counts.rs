@@ -32,6 +32,8 @@ pub struct Tally {
     pub count: u64,
     /// Bytes of machine code over all executions, where the size differs by site.
     pub bytes: Option<u64>,
+    /// Bytes of the assembly routines that it called, over all executions. They are not in `bytes`.
+    pub routine_bytes: Option<u64>,
     /// The runtime's own unit costs, summed over all executions.
     pub own_cost: Option<u64>,
     /// Executions in which a guard failed.

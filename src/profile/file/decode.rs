@@ -47,10 +47,13 @@ fn counts(stored: layout::Counts, ops: &[Op]) -> Result<Counts> {
     })
 }
 
-fn tally(row: [Option<u64>; 7], ops: &[Op]) -> Result<(Op, Tally)> {
-    let [op, count, misses, samples, ns, bytes, own_cost] = row;
+fn tally(row: [Option<u64>; 8], ops: &[Op]) -> Result<(Op, Tally)> {
+    let [op, count, misses, samples, ns, bytes, own_cost, routine_bytes] = row;
     let count = required(count, "count")?;
-    Ok((item(ops, op, "op")?, Tally { count, bytes, own_cost, misses, time: time(samples, ns) }))
+    Ok((
+        item(ops, op, "op")?,
+        Tally { count, bytes, routine_bytes, own_cost, misses, time: time(samples, ns) },
+    ))
 }
 
 fn detail(stored: layout::Detail, ops: &[Op]) -> Result<Detail> {

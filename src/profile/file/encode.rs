@@ -43,9 +43,10 @@ impl<'a> Ops<'a> {
         self.0.insert_full(op).0 as u64
     }
 
-    fn tally(&mut self, op: &'a Op, tally: &Tally) -> [Option<u64>; 7] {
+    fn tally(&mut self, op: &'a Op, tally: &Tally) -> [Option<u64>; 8] {
         let [samples, ns] = time(tally.time);
-        [Some(self.index(op)), Some(tally.count), tally.misses, samples, ns, tally.bytes, tally.own_cost]
+        let Tally { count, misses, bytes, own_cost, routine_bytes, .. } = *tally;
+        [Some(self.index(op)), Some(count), misses, samples, ns, bytes, own_cost, routine_bytes]
     }
 
     fn counts(&mut self, counts: &'a Counts) -> layout::Counts {
@@ -93,7 +94,7 @@ impl<'a> Ops<'a> {
             package: function.package.clone(),
             sites: sites.next().map(|sites| {
                 let rows = sites.iter().map(|(site, tally)| {
-                    let mut row = [None; 9];
+                    let mut row = [None; 10];
                     row[..2].copy_from_slice(&[Some(site.offset.into()), site.line.map(u64::from)]);
                     row[2..].copy_from_slice(&self.tally(&site.op, tally));
                     Numbers(row)

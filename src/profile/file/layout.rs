@@ -59,8 +59,8 @@ pub struct Op {
 
 #[derive(Serialize, Deserialize)]
 pub struct Counts {
-    /// `[op, count, misses, samples, ns, bytes, own_cost]`
-    pub ops: Vec<Numbers<7>>,
+    /// `[op, count, misses, samples, ns, bytes, own_cost, routine_bytes]`
+    pub ops: Vec<Numbers<8>>,
     /// `[first op, second op, count]`
     pub pairs: Option<Vec<[u64; 3]>>,
     pub traces_compiled: Option<u64>,
@@ -89,9 +89,9 @@ pub struct Function {
     pub first_line: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
-    /// `[offset, line, op, count, misses, samples, ns, bytes, own_cost]`
+    /// `[offset, line, op, count, misses, samples, ns, bytes, own_cost, routine_bytes]`
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub sites: Option<Vec<Numbers<9>>>,
+    pub sites: Option<Vec<Numbers<10>>>,
 }
 
 #[derive(Serialize, Deserialize)]

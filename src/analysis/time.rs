@@ -1,0 +1,93 @@
+//! Sampled time: its uncertainty, and the cost table that it makes.
+
+use super::measure::{Measure, ratio};
+use super::side::Side;
+use super::{CostModel, Result, Scope, refuse};
+use crate::profile::{Profile, Tier};
+use std::collections::BTreeMap;
+
+/// Standard deviations in a 95% interval.
+const Z: f64 = 1.96;
+/// With fewer samples than this, a time for each execution is not worth showing or saving.
+pub const FEW_SAMPLES: u128 = 10;
+/// With fewer than this in all, a table would be mostly noise.
+const SAMPLES_FOR_A_TABLE: u128 = 500;
+
+pub fn share(row: &Measure, all: &Measure) -> Option<f64> {
+    ratio(row.ns?, all.ns?)
+}
+
+/// How far the share may be off, 95 times in 100: the longer arm of Wilson's interval, which is not 0 even
+/// for an op with no sample.
+pub fn share_error(row: &Measure, all: &Measure) -> Option<f64> {
+    let (p, n) = (share(row, all)?.min(1.0), all.samples as f64);
+    let centre = (p + Z * Z / (2.0 * n)) / (1.0 + Z * Z / n);
+    let arm = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt() / (1.0 + Z * Z / n);
+    Some(arm + (centre - p).abs())
+}
+
+/// Nanoseconds for each execution, and how far that may be off. People get only the digits that mean something.
+pub fn each(row: &Measure, for_people: bool) -> Option<(f64, f64)> {
+    let each =
+        ratio(row.ns?, row.timed).filter(|_| row.samples >= if for_people { FEW_SAMPLES } else { 1 })?;
+    let samples = row.samples as f64;
+    // The upper arm of the score interval of a Poisson count.
+    let error = each * (Z * Z / 2.0 + Z * (samples + Z * Z / 4.0).sqrt()) / samples;
+    if !for_people || error == 0.0 {
+        return Some((each, error));
+    }
+    let step = 10f64.powf((error / 2.0).log10().floor());
+    Some(((each / step).round() * step, (error / step).ceil() * step))
+}
+
+/// The text of a cost file that weighs each op by the time that `profile` measured for it.
+pub fn measured_costs(profile: &Profile, scope: &Scope) -> Result<String> {
+    let model = CostModel::default();
+    let sides = Side::all(profile, &model, scope)?;
+    let [side] = &sides[..] else {
+        let names = super::notes::list(sides.iter().map(|side| &side.label));
+        return refuse(format!("a cost table is for one runtime; pick one of {names} with --runtime"));
+    };
+    let jit = side.time_beside_ops()[0].filter(|_| side.scope.only.is_empty() && side.total.in_jit > 0);
+    let samples = side.total.samples + jit.map_or(0, |jit| jit.samples);
+    if samples < SAMPLES_FOR_A_TABLE {
+        return refuse(format!(
+            "{} has {samples} samples of time in its ops, and a cost table needs {SAMPLES_FOR_A_TABLE}; record \
+             a longer run, or give several profiles",
+            side.label
+        ));
+    }
+    let mut ops = BTreeMap::<&str, Measure>::new();
+    side.ran().for_each(|op| *ops.entry(op.name()).or_default() += &op.measure);
+    let measured = ops.iter().filter(|(_, op)| op.samples >= FEW_SAMPLES);
+    let mut costs: BTreeMap<_, _> = measured
+        .filter_map(|(name, op)| Some((*name, (ratio(op.ns?, op.timed)?, format!("{} samples", op.samples)))))
+        .collect();
+    let all_ns = side.total.ns.unwrap_or(0) + jit.and_then(|jit| jit.ns).unwrap_or(0);
+    let mean = ratio(all_ns, side.total.count).unwrap_or(0.0);
+    // An op that ran often and was hardly ever sampled is known to be cheap.
+    let ns_per_sample = ratio(all_ns, samples).unwrap_or(0.0);
+    for (name, op) in ops.iter().filter(|(_, op)| op.samples < FEW_SAMPLES) {
+        if op.timed as f64 * mean >= FEW_SAMPLES as f64 * ns_per_sample {
+            let ns = op.ns.unwrap_or(0) as f64 + ns_per_sample / 2.0;
+            costs.insert(name, (ns / op.timed as f64, format!("{} samples", op.samples)));
+        }
+    }
+    let uops: Measure = side.ran().filter(|op| op.tier == Tier::Uop).map(|op| &op.measure).sum();
+    if let Some(ns_per_byte) = jit.and_then(|jit| ratio(jit.ns?, uops.bytes?.floor())) {
+        for (op, facts) in side.recording.facts.iter().filter(|(op, _)| op.tier == Tier::Uop) {
+            let cost = facts.size.map(|size| (size as f64 * ns_per_byte, "JIT time, shared by size".into()));
+            costs.extend(cost.map(|cost| (&*op.name, cost)));
+        }
+    }
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let mut text = format!(
+        "# Unit costs from {samples} samples of CPU time. Use them with --cost FILE.\nunit = \"ns\"\n\
+         runtime = {}\n# The mean, for ops that ran too little to be measured.\ndefault = {mean:.4}\n\n[costs]\n",
+        quoted(&side.recording.runtime.to_string()),
+    );
+    text.extend(
+        costs.iter().map(|(name, (cost, source))| format!("{} = {cost:.4} # {source}\n", quoted(name))),
+    );
+    Ok(text)
+}

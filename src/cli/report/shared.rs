@@ -1,0 +1,197 @@
+//! The options that `report` and `diff` share.
+
+use crate::analysis::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
+use crate::cli::output;
+use crate::import::input;
+use crate::import::pystats;
+use crate::profile::{Profile, Recording, Tier};
+use crate::render::{Format, Report};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+/// Where `opcost run` leaves its profile, and the one before.
+pub const LATEST: &str = "opcost.json";
+pub const PREVIOUS: &str = "opcost.old.json";
+
+#[derive(clap::Args)]
+pub struct Shared {
+    /// What to show [default: ops; for HTML, every view that has data]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub view: Option<View>,
+    /// What a row stands for
+    #[arg(long, value_enum, ignore_case = true, value_name = "GROUPING")]
+    by: Option<Grouping>,
+    /// How to write the report
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    pub format: Format,
+    /// Write the report to FILE
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Show N rows and sum up the rest; 0 shows all [default: 20; all for JSON and CSV]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// The order of the rows [default: the view's main figure]
+    #[arg(long, value_enum, ignore_case = true, value_name = "KEY")]
+    sort: Option<SortKey>,
+    /// Show the rows that match PATTERN even past the cut-off
+    #[arg(long, value_name = "PATTERN")]
+    keep: Vec<Pattern>,
+    /// Take the classes from this TOML file
+    #[arg(long, value_name = "FILE")]
+    classes: Option<PathBuf>,
+
+    /// Only what ran in the region NAME
+    #[arg(long, value_name = "NAME", help_heading = "Scope")]
+    region: Option<String>,
+    /// Only what ran while source was being compiled, which is otherwise left out
+    #[arg(long, conflicts_with = "region", help_heading = "Scope")]
+    compile_time: bool,
+    /// Only code in this file or folder (needs --detail)
+    #[arg(long, value_name = "PATH", help_heading = "Scope")]
+    only: Vec<PathBuf>,
+    /// Only the runtimes whose names hold TEXT
+    #[arg(long, value_name = "TEXT", help_heading = "Scope")]
+    runtime: Option<String>,
+    /// Only the ops of one tier
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Scope")]
+    tier: Option<Tier>,
+
+    /// Weigh ops by size, count, own (the runtime's unit costs) or a TOML cost file [default: size]
+    #[arg(long, value_name = "MODEL", help_heading = "Costs")]
+    cost: Option<PathBuf>,
+    /// Add N to the cost of each execution of the ops that match PATTERN
+    #[arg(long, value_name = "PATTERN=N", value_parser = extra, help_heading = "Costs")]
+    extra: Vec<(Pattern, Amount)>,
+    /// Leave out the ops that match PATTERN
+    #[arg(long, value_name = "PATTERN", help_heading = "Costs")]
+    ignore: Vec<Pattern>,
+    /// Add the assembly routines that a VOP calls to its size
+    #[arg(long, help_heading = "Costs")]
+    charge_routines: bool,
+}
+
+fn extra(text: &str) -> Result<(Pattern, Amount)> {
+    let (pattern, cost) = text.rsplit_once('=').context("write it as PATTERN=N, as in CALL=20")?;
+    Ok((pattern.parse()?, cost.parse()?))
+}
+
+impl Shared {
+    pub fn options(&self, profiles: &[&Profile]) -> Result<Options> {
+        let scope = Scope {
+            region: self.region.clone(),
+            compile_time: self.compile_time,
+            only: self.only.iter().map(|path| input::project_path(path, profiles)).collect(),
+            runtime: self.runtime.clone(),
+            tier: self.tier,
+        };
+        let Self { view, by, sort, top, format, .. } = *self;
+        let classes = classes(self.classes.as_deref())?;
+        Ok(Options { view, by, sort, top, format, scope, classes, keep: self.keep.clone(), clock: None })
+    }
+
+    /// The model that `own` names for one side, or else the one for both.
+    pub fn model(&self, own: Option<&Path>) -> Result<CostModel> {
+        let mut model = match own.or(self.cost.as_deref()) {
+            None => CostModel::default(),
+            Some(name) => match name.to_string_lossy().parse::<Basis>() {
+                Ok(basis) => basis.into(),
+                Err(refusal) if !name.exists() => bail!("{refusal}, and no cost file has that name"),
+                Err(_) => input::read_costs(name)?,
+            },
+        };
+        model.extra.extend(self.extra.iter().cloned());
+        model.ignore.extend(self.ignore.iter().cloned());
+        model.charge_routines |= self.charge_routines;
+        Ok(model)
+    }
+
+    /// The files that the options name.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.classes.iter().chain(&self.cost)
+    }
+
+    /// Writes `report`. A web page shows the source of `profile`.
+    pub fn emit(&self, mut report: Report, profile: &Profile) -> Result<()> {
+        if self.format == Format::Html {
+            report.sources = input::read_sources(&report, profile);
+        }
+        output::emit(&report, self.format, self.output.as_deref())?;
+        // Freeing a large report cell by cell would only delay the exit.
+        std::mem::forget(report);
+        Ok(())
+    }
+}
+
+pub fn classes(file: Option<&Path>) -> Result<Classes> {
+    Ok(Classes { builtin: input::builtin_classes(), user: file.map(input::read_classes).transpose()? })
+}
+
+/// The file called `name` that `opcost run` leaves.
+pub fn recorded(name: &str) -> Result<PathBuf> {
+    let runs = if name == PREVIOUS { "`opcost run` twice" } else { "`opcost run -- COMMAND`" };
+    ensure!(Path::new(name).exists(), "there is no {name} here; name the input, or record it with {runs}");
+    Ok(name.into())
+}
+
+/// Refuses an output that would replace an input.
+pub fn protect<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: Option<&Path>) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
+    let real = output.canonicalize().or_else(|_| std::path::absolute(output))?;
+    let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
+    ensure!(
+        !inputs.any(|input| pystats::is_read_from(&input, &real)),
+        "{} is an input; write to another file",
+        output.display()
+    );
+    Ok(())
+}
+
+/// Gives imported pystats counts the sizes of a build, and minds that some input takes them.
+#[derive(Default)]
+pub struct Sizes {
+    is_asked: bool,
+    is_taken: bool,
+}
+
+impl Sizes {
+    pub fn apply(&mut self, build: Option<&Recording>, profile: &mut Profile) -> Result<()> {
+        if let Some(build) = build {
+            self.is_asked = true;
+            self.is_taken |= pystats::apply_sizes(profile, build)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure!(
+            self.is_taken || !self.is_asked,
+            "--sizes-from is for pystats counts, and no input has any; a recorded profile has its own sizes"
+        );
+        Ok(())
+    }
+}
+
+/// Merges the inputs at `paths`, each of which `visit` sees with the sizes from `python`.
+pub fn merge(
+    paths: &[PathBuf],
+    python: Option<&Path>,
+    mut visit: impl FnMut(&Path, &Profile) -> Result<()>,
+) -> Result<(Profile, Vec<String>)> {
+    let build = python.map(crate::cli::pystats::describe).transpose()?;
+    let (mut sizes, mut with_detail) = (Sizes::default(), std::collections::BTreeSet::new());
+    let merged = input::merge(paths, |path, profile| {
+        sizes.apply(build.as_ref(), profile)?;
+        let detailed = profile.recordings.iter().filter(|recording| recording.counts.detail.is_some());
+        with_detail.extend(detailed.map(|r| (r.runtime.to_string(), r.runtime.build.clone())));
+        visit(path, profile)
+    })?;
+    sizes.finish()?;
+    let lost = merged.recordings.iter().filter(|recording| {
+        let key = (recording.runtime.to_string(), recording.runtime.build.clone());
+        recording.counts.detail.is_none() && with_detail.contains(&key)
+    });
+    let notes =
+        lost.map(|r| format!("Only some inputs of {} have counts by line, so the sum has none.", r.runtime));
+    let notes = notes.collect();
+    Ok((merged, notes))
+}

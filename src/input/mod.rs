@@ -1,0 +1,54 @@
+//! The files that commands take: profiles of every kind, class files, cost files, and source.
+
+mod settings;
+mod sources;
+
+pub use settings::{builtin_class_file, builtin_classes, read_classes, read_costs};
+pub use sources::{project_path, read_sources};
+
+use crate::import::{dyncount, pystats};
+use crate::profile::{FileError, Profile};
+use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+
+/// Reads a profile, a pystats dump, a folder of dumps, a pystats JSON file or a dyncount table.
+pub fn load(path: &Path) -> Result<Profile> {
+    if path.is_dir() {
+        return pystats::read(path);
+    }
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    if Profile::recognises(&bytes) {
+        return Profile::parse(&bytes).map_err(|problem| FileError { path: path.into(), problem }.into());
+    }
+    if bytes.trim_ascii().is_empty() {
+        bail!("{}: the file is empty; `opcost run -- COMMAND` records a profile", path.display());
+    }
+    if dyncount::recognises(&bytes) {
+        return dyncount::read(path, &bytes);
+    }
+    let stats = pystats::parse(path, &bytes, &pystats::Naming::Detected);
+    stats
+        .and_then(|stats| stats.to_profile())
+        .context("not an opcost profile or a dyncount table, and not sound as pystats")
+}
+
+/// Merges the inputs at `paths`, each after `visit` has seen or changed it. Only a few are held at a time.
+pub fn merge(paths: &[PathBuf], mut visit: impl FnMut(&Path, &mut Profile) -> Result<()>) -> Result<Profile> {
+    let mut merged = Profile::default();
+    let mut add = |path: &Path, mut profile: Profile| {
+        visit(path, &mut profile).with_context(|| path.display().to_string())?;
+        merged
+            .merge(profile)
+            .with_context(|| format!("cannot add {} to the inputs before it", path.display()))
+    };
+    if let [path] = paths {
+        add(path, load(path)?)?;
+        return Ok(merged);
+    }
+    for batch in paths.chunks(2 * rayon::current_num_threads().min(8)) {
+        let profiles: Vec<_> = batch.par_iter().map(|path| load(path)).collect();
+        batch.iter().zip(profiles).try_for_each(|(path, profile)| add(path, profile?))?;
+    }
+    Ok(merged)
+}

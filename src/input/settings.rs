@@ -1,0 +1,60 @@
+//! Class files and cost files, and the class files that are built in.
+
+use crate::analysis::{ClassSet, CostModel};
+use anyhow::{Context, Result, bail, ensure};
+use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+/// Each VM's name, as its profiles give it, and its classes.
+const BUILTIN: [(&str, &str); 2] = [
+    ("CPython", include_str!("../runtime/cpython/classes.toml")),
+    ("SBCL", include_str!("../runtime/sbcl/classes.toml")),
+];
+const LARGEST_FILE: u64 = 16 << 20;
+
+/// The built-in classes of each VM.
+pub fn builtin_classes() -> BTreeMap<String, ClassSet> {
+    let parse = |(vm, text): (&str, &str)| (vm.into(), toml::from_str(text).expect("the tests parse it"));
+    BUILTIN.map(parse).into()
+}
+
+/// The text of `vm`'s built-in class file.
+pub fn builtin_class_file(vm: &str) -> Option<&'static str> {
+    BUILTIN.iter().find(|(name, _)| *name == vm).map(|(_, text)| *text)
+}
+
+/// Reads a class file.
+pub fn read_classes(path: &Path) -> Result<ClassSet> {
+    let mut set: ClassSet = read(path, "class file")?;
+    let path = path.display();
+    ensure!(!set.classes.is_empty(), "{path} has no classes; give each a [[class]] with a name and patterns");
+    for (number, class) in (1..).zip(&mut set.classes) {
+        class.name = class.name.trim().into();
+        ensure!(!class.name.is_empty(), "{path}: class {number} has an empty name");
+        ensure!(!class.patterns.is_empty(), "{path}: class `{}` has no patterns", class.name);
+    }
+    Ok(set)
+}
+
+/// Reads a cost file.
+pub fn read_costs(path: &Path) -> Result<CostModel> {
+    let model: CostModel = read(path, "cost file")?;
+    ensure!(model != CostModel::default(), "{} sets no costs; list them under [costs]", path.display());
+    // TOML puts a key that is written below a table's heading in that table.
+    let extra = model.extra.keys().map(ToString::to_string);
+    if model.costs.keys().cloned().chain(extra).any(|name| name.eq_ignore_ascii_case("default")) {
+        bail!("{}: `default` is inside a table, where it names an op; move it to the top", path.display());
+    }
+    Ok(model)
+}
+
+fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T> {
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
+        .with_context(|| format!("cannot read the {kind} {}", path.display()))?;
+    ensure!(text.len() as u64 <= LARGEST_FILE, "{} is over 16 MB, too large for a {kind}", path.display());
+    toml::from_str(&text).with_context(|| format!("{} is not a valid {kind}", path.display()))
+}
