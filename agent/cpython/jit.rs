@@ -1,0 +1,194 @@
+//! Puts probes into each trace as the JIT emits it.
+
+use super::PLAN;
+use crate::memory::{self, Memory};
+use crate::shared::cpython::{DETOUR_SIZE, Edge, Jit, Probes, Stencil, Step, Template, hole, record};
+use crate::shared::layout::{block, fault};
+use crate::shared::wire::Wire;
+use crate::sys::{self, peek, poke};
+use crate::threads::Block;
+use alloc::boxed::Box;
+use alloc::vec;
+use alloc::vec::Vec;
+
+/// The first 16 bytes of a `_PyUOpInstruction`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Instruction {
+    opcode_and_format: u16,
+    oparg: u16,
+    /// With jumps, the steps that a failed guard and an error go to; else one 32-bit number.
+    targets: [u16; 2],
+    operand: u64,
+}
+
+impl Instruction {
+    fn uop(self) -> u16 {
+        self.opcode_and_format & 0x3fff
+    }
+
+    fn has_jumps(self) -> bool {
+        self.opcode_and_format & 0x8000 != 0
+    }
+}
+
+/// The trace that a thread is compiling.
+struct Compiling {
+    steps: Vec<Step>,
+    /// The address of the JIT's array of the steps' start addresses.
+    starts: usize,
+    next: usize,
+    /// Room for detours that earlier steps did not need.
+    room: Vec<usize>,
+}
+
+impl Jit {
+    fn stencil(&self, uop: u16) -> Option<(&Stencil, &Probes)> {
+        let stencil = self.stencils.get(uop as usize)?.as_ref()?;
+        Some((stencil, self.probes.get(stencil.probes)?))
+    }
+
+    /// Gives each step its counters.
+    fn lay_out(&self, trace: &[Instruction], memory: &mut Memory) -> Option<Vec<Step>> {
+        let mut counter_if = |wanted: bool| if wanted { memory.reserve(8).unwrap_or(block::SPARE) } else { 0 };
+        let mut sources = vec![0u32; trace.len()];
+        let mut steps = Vec::with_capacity(trace.len());
+        for (index, &instruction) in trace.iter().enumerate() {
+            let (_, probes) = self.stencil(instruction.uop())?;
+            // Exits come last. Any other number is the top of the loop, or is left over from the bytecode offset.
+            let [jump, error] = instruction.targets.map(|to| {
+                let leaves = instruction.has_jumps() && to as usize > index;
+                *sources.get_mut(to as usize).filter(|_| leaves)? += 1;
+                Some(Edge { to, counter: 0 })
+            });
+            let [low, high] = instruction.targets.map(u32::from);
+            steps.push(Step {
+                uop: instruction.uop(),
+                entry: counter_if(probes.before.has(hole::ENTRY)),
+                after: counter_if(probes.after.has(hole::AFTER)),
+                jump,
+                error,
+                target: (self.places && !instruction.has_jumps()).then_some(high << 16 | low),
+                operand: u32::try_from(instruction.operand).ok().filter(|_| self.places),
+            });
+        }
+        let entries: Vec<u32> = steps.iter().map(|step| step.entry).collect();
+        for step in &mut steps {
+            let (_, probes) = self.stencil(step.uop)?;
+            for (edge, counted) in [(&mut step.jump, probes.counts_jump), (&mut step.error, probes.counts_error)] {
+                if let Some(Edge { to, counter }) = edge.as_mut().filter(|_| counted) {
+                    // An exit that only this jump reaches counts it already.
+                    let (entry, alone) = (entries[*to as usize], sources[*to as usize] == 1);
+                    *counter = if alone && entry != 0 { entry } else { counter_if(true) };
+                }
+            }
+        }
+        Some(steps)
+    }
+
+    /// # Safety
+    /// The arguments are those of the `emit` call for a trace's first uop.
+    unsafe fn begin(&self, code: usize, executor: usize, first: usize, state: usize) -> Option<Compiling> {
+        const LONGEST_TRACE: u32 = 0x1_0000;
+        const WORDS_BEFORE_STARTS: usize = 32;
+        // SAFETY: the executor has `length` instructions. The state holds hundreds of words, the starts among them.
+        let (trace, starts) = unsafe {
+            let length = Some(peek::<u32>(executor + self.length)).filter(|&length| length < LONGEST_TRACE)?;
+            let trace: Vec<Instruction> = (0..length as usize).map(|index| peek(first + index * self.stride)).collect();
+            let starts = (0..WORDS_BEFORE_STARTS).map(|word| state + 8 * word).find(|&at| peek::<usize>(at) == code)?;
+            let mut expected = code;
+            for (index, instruction) in trace.iter().enumerate() {
+                let (stencil, probes) = self.stencil(instruction.uop())?;
+                (peek::<usize>(starts + 8 * index) == expected).then_some(())?;
+                expected += probes.before.code.len() + stencil.code_size + probes.after.code.len();
+            }
+            (trace, starts)
+        };
+        memory::with(|memory| {
+            let steps = self.lay_out(&trace, memory)?;
+            memory.log(record::TRACE, &steps.to_bytes());
+            Some(Compiling { steps, starts, next: 0, room: Vec::new() })
+        })?
+    }
+
+    fn temperature(&self, executor: usize, instruction: Instruction, probes: &Probes) -> usize {
+        const EXIT_SIZE: usize = 16;
+        let index = if probes.exit_in_oparg { instruction.oparg } else { instruction.targets[0] };
+        let by_index = |exits| executor + exits + EXIT_SIZE * index as usize;
+        self.indexed_exits.map_or(instruction.operand as usize, by_index).wrapping_add(self.temperature)
+    }
+}
+
+/// # Safety
+/// The template's bytes are writable at `at`.
+unsafe fn write(template: &Template, at: usize, counters: [u32; 3], temperature: usize) {
+    // SAFETY: the caller's contract; holes are within the template.
+    unsafe {
+        sys::poke_bytes(at, &template.code);
+        for hole in &template.holes {
+            match counters.get(hole.kind as usize) {
+                Some(&counter) => poke(at + hole.at, if counter == 0 { block::SPARE } else { counter }),
+                None => poke(at + hole.at, temperature),
+            }
+        }
+    }
+}
+
+/// Writes `inc qword gs:[counter]; jmp to`.
+///
+/// # Safety
+/// [`DETOUR_SIZE`] bytes are writable at `at`.
+unsafe fn write_detour(at: usize, counter: u32, to: usize) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        sys::poke_bytes(at, &[0x65, 0x48, 0xff, 0x04, 0x25, 0, 0, 0, 0, 0xe9]);
+        poke(at + 5, counter);
+        poke(at + 10, to.wrapping_sub(at + 14) as u32);
+    }
+}
+
+/// Stands in for every stencil's `emit`. The plan has made each stencil larger by the size of its probes.
+///
+/// # Safety
+/// Only the JIT calls it.
+pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address: usize, state: usize) {
+    let (Some(jit), Some(block)) = (PLAN.get().and_then(|plan| plan.jit.as_ref()), Block::current()) else { return };
+    // SAFETY: the JIT passes a live executor and instruction, and room for the enlarged stencil. It emits a
+    // trace's uops in order on one thread, whose block owns the box between calls.
+    unsafe {
+        let instruction: Instruction = peek(address);
+        let Some((stencil, probes)) = jit.stencil(instruction.uop()) else { return };
+        let mut compiling = if peek::<usize>(executor + jit.trace) == address {
+            jit.begin(code, executor, address, state).map(Box::new)
+        } else {
+            Some(block.get::<*mut Compiling>(block::COMPILING)).filter(|raw| !raw.is_null()).map(|raw| Box::from_raw(raw))
+        };
+        let (mut counters, mut redirected) = ([0; 3], Vec::new());
+        let planned = compiling.as_deref_mut().and_then(|Compiling { steps, starts, next, room }| {
+            let step = steps.get(*next)?;
+            *next += 1;
+            counters = [step.entry, steps.get(*next).map_or(0, |next| next.entry), step.after];
+            room.extend((0..probes.detours).map(|index| data + stencil.data_size + index * DETOUR_SIZE));
+            for edge in step.jump.iter().chain(&step.error) {
+                if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {
+                    // The stencil looks its jump up in the array, so for this one call it finds the detour there.
+                    let (detour, start) = (room.pop()?, *starts + 8 * edge.to as usize);
+                    write_detour(detour, edge.counter, peek(start));
+                    redirected.push((start, peek::<usize>(start)));
+                    poke(start, detour);
+                }
+            }
+            Some(())
+        });
+        if planned.is_none() {
+            memory::with(|memory| memory.fault(fault::STRANGE_LAYOUT));
+        }
+        let (body, temperature) = (code + probes.before.code.len(), jit.temperature(executor, instruction, probes));
+        sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(stencil.emit)(body, data, executor, address, state);
+        write(&probes.before, code, counters, temperature);
+        write(&probes.after, body + stencil.code_size, counters, temperature);
+        redirected.into_iter().rev().for_each(|(start, original)| poke(start, original));
+        let unfinished = compiling.filter(|compiling| compiling.next < compiling.steps.len());
+        block.set(block::COMPILING, unfinished.map_or(core::ptr::null_mut(), Box::into_raw));
+    }
+}

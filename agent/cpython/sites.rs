@@ -1,0 +1,227 @@
+//! Keeps track of instructions: their records, their misses, and which of them may be optimized.
+//!
+//! A stub finds its record in a per-thread hash table, by the instruction's address. Records belong to what a
+//! code object says, not to where it is: they outlive it, and an equal code object takes them over.
+
+use super::PLAN;
+use super::objects::Running;
+use crate::lock::Lock;
+use crate::memory::{self, Memory};
+use crate::shared::cpython::{Frame, Plan, Site, function_digest, record, site, site_digest};
+use crate::shared::layout::{block, fault};
+use crate::shared::wire::Wire;
+use crate::sys::{self, peek, poke};
+use crate::threads::Block;
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
+
+/// Taken only with the memory's lock, which therefore covers it across a `fork`.
+static CODES: Lock<Codes> = Lock::new(Codes { numbers: BTreeMap::new(), live: BTreeMap::new(), freed: BTreeMap::new() });
+
+struct Codes {
+    /// The number of each description in the log.
+    numbers: BTreeMap<Vec<u8>, u32>,
+    /// By the code object's address; 0 stands for the interpreter's own bytecode.
+    live: BTreeMap<usize, Code>,
+    /// What freed code objects left, by number.
+    freed: BTreeMap<u32, Vec<Code>>,
+}
+
+#[derive(Default)]
+struct Code {
+    number: u32,
+    digest: u64,
+    /// The record of each offset and opcode.
+    records: BTreeMap<(u32, u8), u32>,
+    /// The offsets logged as fired.
+    fired: BTreeSet<u32>,
+    /// The process that the next two fields are about: a forked child starts afresh.
+    process: usize,
+    /// The address of each key that points into the code.
+    keys: Vec<usize>,
+    /// By instruction address. Stubs point into the boxes.
+    seen: BTreeMap<usize, Box<Seen>>,
+}
+
+/// What an instruction held when a specialized op last ran there. A miss shows as a change to it.
+#[repr(C)]
+struct Seen {
+    word: u32,
+    record: u32,
+}
+
+impl Seen {
+    /// Counts a miss if there was one since the last look.
+    ///
+    /// # Safety
+    /// `instruction` is in live bytecode, and has a counter.
+    unsafe fn look(&mut self, instruction: usize, plan: &Plan, block: Block) {
+        // SAFETY: the caller's contract.
+        let word: u32 = unsafe { peek(instruction) };
+        let (before, now) = ((self.word >> 16) as u16, (word >> 16) as u16);
+        let counted_down = self.word as u16 == word as u16 && before.wrapping_sub(now) == plan.sites.miss_step;
+        if counted_down || before < plan.sites.expiry && now != before {
+            let misses = self.record + site::MISSES;
+            block.set(misses, block.get::<u64>(misses) + 1);
+        }
+        self.word = word;
+    }
+}
+
+impl Code {
+    fn enter_process(&mut self, process: usize) {
+        if self.process != process {
+            (self.process, self.keys, self.seen) = (process, Vec::new(), BTreeMap::new());
+        }
+    }
+
+    fn look_at_all(&mut self, plan: &Plan, block: Block) {
+        for (&instruction, seen) in &mut self.seen {
+            // SAFETY: the code is live, and only instructions with counters are seen.
+            unsafe { seen.look(instruction, plan, block) };
+        }
+    }
+}
+
+/// Serves the requests of one thread's probes.
+pub struct Tracker<'a> {
+    pub plan: &'a Plan,
+    pub memory: &'a mut Memory,
+    pub block: Block,
+}
+
+impl Tracker<'_> {
+    fn code<'c>(&mut self, codes: &'c mut Codes, running: Option<Running>) -> &'c mut Code {
+        let code = codes.live.entry(running.map_or(0, |running| running.code)).or_insert_with(|| {
+            let Some(running) = running else { return Code::default() };
+            let description = self.plan.objects.describe(running);
+            let next = codes.numbers.len() as u32 + 1;
+            let number = *codes.numbers.entry(description.to_bytes()).or_insert_with_key(|bytes| {
+                self.memory.log(record::CODE, bytes);
+                next
+            });
+            codes.freed.get_mut(&number).and_then(Vec::pop).unwrap_or_else(|| {
+                let digest = function_digest(&description.file, &description.name, description.first_line);
+                Code { number, digest, ..Code::default() }
+            })
+        });
+        code.enter_process(self.memory.process);
+        code
+    }
+
+    fn locate(&self, instruction: usize) -> Option<(Running, u32)> {
+        let running = self.plan.objects.running()?;
+        Some((running, self.plan.objects.offset_of(running, instruction)?))
+    }
+
+    /// The record for `opcode` at `instruction`, which is about to run.
+    pub fn site(&mut self, instruction: usize, opcode: u8) -> u32 {
+        let place = self.locate(instruction);
+        if place.is_none() && !self.plan.sites.frameless[opcode as usize] {
+            self.memory.fault(fault::STRANGE_LAYOUT);
+        }
+        let mut codes = CODES.lock();
+        let code = self.code(&mut codes, place.map(|(running, _)| running));
+        let offset = place.map_or(0, |(_, offset)| offset);
+        let known = code.records.get(&(offset, opcode)).copied();
+        let Some(counter) = known.or_else(|| self.memory.reserve(site::SIZE)) else {
+            self.block.set(block::SPARE + site::SEEN, self.block.0 + (block::SPARE + site::SIZE) as usize);
+            return block::SPARE;
+        };
+        if known.is_none() {
+            code.records.insert((offset, opcode), counter);
+            self.memory.log(record::SITE, &Site { counter, code: code.number, offset, opcode }.to_bytes());
+        }
+        if self.block.get::<usize>(counter + site::KEY) != instruction {
+            self.link(counter, instruction, opcode);
+            if place.is_some() {
+                code.keys.push(self.block.0 + (counter + site::KEY) as usize);
+            }
+        }
+        if self.plan.sites.watched[opcode as usize] {
+            // SAFETY: the instruction is about to run, and watched ops have counters.
+            let fresh = || Box::new(Seen { word: unsafe { peek(instruction) }, record: counter });
+            let seen = code.seen.entry(instruction).or_insert_with(fresh);
+            // SAFETY: as above.
+            unsafe { seen.look(instruction, self.plan, self.block) };
+            seen.record = counter;
+            self.block.set(counter + site::SEEN, &raw mut **seen);
+        }
+        counter
+    }
+
+    /// Puts a record at the head of the chain for `instruction`.
+    fn link(&self, record: u32, instruction: usize, opcode: u8) {
+        let (block, sites) = (self.block, &self.plan.sites);
+        let slot = |address: usize| sites.table + 2 * (address as u32 & sites.mask);
+        let old_key: usize = block.get(record + site::KEY);
+        if old_key != 0 {
+            block.set(record + site::KEY, old_key | 1);
+            self.prune(slot(old_key));
+        }
+        self.prune(slot(instruction));
+        block.set(record + site::KEY, instruction);
+        block.set(record + site::OPCODE, opcode);
+        block.set(record + site::NEXT, block.get::<u32>(slot(instruction)));
+        block.set(slot(instruction), record);
+    }
+
+    /// Takes the records of freed code out of a chain.
+    fn prune(&self, mut link: u32) {
+        let block = self.block;
+        while let record @ 1.. = block.get::<u32>(link) {
+            if block.get::<usize>(record + site::KEY) & 1 == 0 {
+                link = record + site::NEXT;
+            } else {
+                block.set(link, block.get::<u32>(record + site::NEXT));
+                block.set(record + site::KEY, 0usize);
+            }
+        }
+    }
+
+    /// The specializer or the JIT is about to fire at `instruction`: logs it, or holds it back.
+    pub fn firing(&mut self, instruction: usize, opcode: u8) {
+        let Some((running, offset)) = self.locate(instruction) else { return };
+        let mut codes = CODES.lock();
+        let code = self.code(&mut codes, Some(running));
+        let allowed = self.plan.sites.allowed.as_ref();
+        if allowed.is_some_and(|allowed| allowed.binary_search(&site_digest(code.digest, offset)).is_err()) {
+            // SAFETY: only ops with counters ask, and `locate` found the instruction in the running code.
+            unsafe { poke(instruction + 2, self.plan.sites.held_back) };
+        } else if code.fired.insert(offset) {
+            self.memory.log(record::FIRED, &Site { counter: 0, code: code.number, offset, opcode }.to_bytes());
+        }
+    }
+
+    /// Logs the code in which the uop that has `counter` is about to run.
+    pub fn frame(&mut self, counter: u32) {
+        let code = self.code(&mut CODES.lock(), self.plan.objects.running()).number;
+        self.memory.log(record::FRAME, &Frame { counter, code }.to_bytes());
+    }
+}
+
+/// Stands in for the `tp_dealloc` of code objects, so that a reused address finds none of the old records.
+pub extern "C" fn free_code(address: usize) {
+    let (Some(plan), Some(block)) = (PLAN.get(), Block::current()) else { return };
+    memory::with(|memory| {
+        let mut codes = CODES.lock();
+        let Some(mut code) = codes.live.remove(&address) else { return };
+        code.enter_process(memory.process);
+        code.look_at_all(plan, block);
+        code.seen.clear();
+        for key in code.keys.drain(..) {
+            // SAFETY: keys are in this process's blocks, which stay mapped.
+            unsafe { poke(key, peek::<usize>(key) | 1) };
+        }
+        codes.freed.entry(code.number).or_default().push(code);
+    });
+    // SAFETY: this is the function that the hook replaced.
+    unsafe { sys::function::<extern "C" fn(usize)>(plan.objects.free_code)(address) }
+}
+
+/// Counts each site's last miss, which no later execution has noticed. The caller holds the memory's lock.
+pub fn take_last_look(plan: &Plan, block: Block) {
+    let process = sys::ask(sys::call::GETPID);
+    CODES.lock().live.values_mut().filter(|code| code.process == process).for_each(|code| code.look_at_all(plan, block));
+}

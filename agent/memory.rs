@@ -1,0 +1,209 @@
+//! The process's view of the memory that it shares with the host.
+
+use crate::link::{self, Descriptor};
+use crate::lock::Lock;
+use crate::shared::layout::{PAGE, Shape, fault, header};
+use crate::shared::messages::{Hello, Plan, request};
+use crate::shared::wire::Wire;
+use crate::sys::{self, call, syscall};
+use crate::threads;
+use alloc::vec::Vec;
+use core::sync::atomic::{AtomicU64, Ordering::Release};
+
+const MREMAP_MAYMOVE: usize = 1;
+
+/// Empty while the process counts nothing.
+pub static MEMORY: Lock<Option<Memory>> = Lock::new(None);
+
+pub struct Memory {
+    setup: usize,
+    shape: Shape,
+    /// False once the host is gone: probes then count into memory that nobody reads.
+    shared: bool,
+    /// The mapping of the header and the log, which moves as it grows.
+    start: usize,
+    mapped: usize,
+    log_full: bool,
+    // These two are kept here as well, because a forked child's parent goes on changing the header.
+    log_length: usize,
+    counters_end: u32,
+    /// The address of each block.
+    pub blocks: Vec<usize>,
+    /// The blocks of threads that are ending, with their ids.
+    pub leaving: Vec<(usize, usize)>,
+    /// The process that the memory belongs to. A `vfork` child sees another's.
+    pub process: usize,
+}
+
+/// Asks the host how to count `vm`. If it has a plan, gives this thread its block and returns the plan's body.
+pub fn attach(vm: u8, body: Vec<u8>) -> Option<Vec<u8>> {
+    let hello = Hello { vm, address_limit: sys::address_limit(), body };
+    let reply = link::exchange(request::HELLO, &hello.to_bytes())?;
+    let (Plan { setup, shape, body }, file) = (Plan::from_bytes(&reply.bytes)?, reply.memory?);
+    let mut memory = Memory {
+        setup,
+        shared: true,
+        start: map(None, PAGE, Some(&file), 0)?,
+        mapped: PAGE,
+        log_full: false,
+        log_length: 0,
+        counters_end: shape.first_free,
+        blocks: Vec::new(),
+        leaving: Vec::new(),
+        process: sys::ask(call::GETPID),
+        shape,
+    };
+    let first = map(None, memory.shape.block_size, Some(&file), memory.shape.blocks_start);
+    let Some(first) = first.filter(|&first| threads::follow(first)) else {
+        memory.fault(fault::NO_ROOM);
+        return None;
+    };
+    memory.blocks.push(first);
+    memory.publish();
+    *MEMORY.lock() = Some(memory);
+    Some(body)
+}
+
+/// Runs `work` on the memory, if the process is counting.
+pub fn with<T>(work: impl FnOnce(&mut Memory) -> T) -> Option<T> {
+    MEMORY.lock().as_mut().map(work)
+}
+
+/// Maps part of `file`, or private memory. With `over`, it replaces a mapping of the agent's at that address.
+fn map(over: Option<usize>, length: usize, file: Option<&Descriptor>, offset: usize) -> Option<usize> {
+    const MADV_DONTDUMP: usize = 16;
+    let (flags, file) = file.map_or((sys::MAP_PRIVATE_ANONYMOUS, sys::NO_FILE), |file| (sys::MAP_SHARED, file.0));
+    let flags = flags | over.map_or(0, |_| sys::MAP_FIXED);
+    // SAFETY: only the agent's own mappings are replaced, and it holds no references into them.
+    unsafe {
+        let address = syscall(call::MMAP, [over.unwrap_or(0), length, sys::READ_WRITE, flags, file, offset])?;
+        syscall(call::MADVISE, [address, length, MADV_DONTDUMP]);
+        Some(address)
+    }
+}
+
+impl Memory {
+    fn word(&mut self, offset: usize) -> &AtomicU64 {
+        // SAFETY: the header is mapped and aligned, and cannot move while `self` is borrowed.
+        unsafe { AtomicU64::from_ptr((self.start + offset) as *mut u64) }
+    }
+
+    fn publish(&mut self) {
+        let words = [
+            (header::LOG_LENGTH, self.log_length),
+            (header::COUNTERS_END, self.counters_end as usize),
+            (header::BLOCKS, self.blocks.len()),
+        ];
+        for (offset, value) in words {
+            self.word(offset).store(value as u64, Release);
+        }
+    }
+
+    /// Marks the counts as incomplete.
+    pub fn fault(&mut self, cause: u64) {
+        self.word(header::FAULTS).fetch_or(cause, Release);
+    }
+
+    /// Adds one to a word of the header.
+    pub fn tally(&mut self, offset: usize) {
+        self.word(offset).fetch_add(1, Release);
+    }
+
+    /// Reserves `bytes` in every thread's block, and returns their offset.
+    pub fn reserve(&mut self, bytes: u32) -> Option<u32> {
+        let start = self.counters_end;
+        let Some(end) = start.checked_add(bytes).filter(|&end| end <= self.shape.counters_limit) else {
+            self.fault(fault::NO_ROOM);
+            return None;
+        };
+        self.counters_end = end;
+        self.publish();
+        Some(start)
+    }
+
+    /// Appends a record to the log.
+    pub fn log(&mut self, kind: u32, bytes: &[u8]) {
+        if !self.shared || self.log_full {
+            return;
+        }
+        let mut opening = kind.to_bytes();
+        bytes.len().put(&mut opening);
+        let at = header::LOG + self.log_length;
+        let end = at + opening.len() + bytes.len();
+        if end > self.mapped && self.grow(end).is_none() {
+            // Records are numbered by their order, so none may follow one that was lost.
+            self.log_full = true;
+            return self.fault(fault::NO_ROOM);
+        }
+        // SAFETY: the mapping reaches `end`.
+        unsafe {
+            sys::poke_bytes(self.start + at, &opening);
+            sys::poke_bytes(self.start + at + opening.len(), bytes);
+        }
+        self.log_length = end - header::LOG;
+        self.publish();
+    }
+
+    fn grow(&mut self, needed: usize) -> Option<()> {
+        let size = Some(needed.next_power_of_two()).filter(|&size| size <= self.shape.blocks_start)?;
+        // SAFETY: nothing points into the mapping but `start`.
+        self.start = unsafe { syscall(call::MREMAP, [self.start, self.mapped, size, MREMAP_MAYMOVE]) }?;
+        self.mapped = size;
+        Some(())
+    }
+
+    /// Maps one more block.
+    pub fn add_block(&mut self) -> Option<usize> {
+        let size = self.shape.block_size;
+        let address = if !self.shared {
+            map(None, size, None, 0)?
+        } else if self.blocks.len() < self.shape.block_limit {
+            // The file is closed. A second, longer mapping of the last block's last page reaches past it.
+            let last_page = self.blocks.last()? + size - PAGE;
+            // SAFETY: an old size of 0 leaves the old mapping alone, and only the new one is trimmed.
+            unsafe {
+                let copy = syscall(call::MREMAP, [last_page, 0, PAGE + size, MREMAP_MAYMOVE])?;
+                syscall(call::MUNMAP, [copy, PAGE]);
+                copy + PAGE
+            }
+        } else {
+            return None;
+        };
+        self.blocks.push(address);
+        self.publish();
+        Some(address)
+    }
+
+    /// In a forked child: swaps the parent's memory for memory of its own, with the same log and no counts.
+    pub fn separate(&mut self, own_block: usize) {
+        let reply = self.shared.then(|| link::exchange(request::FORKED, &self.setup.to_bytes()));
+        let file = reply.flatten().and_then(|reply| reply.memory);
+        let copy = file.as_ref().and_then(|file| map(None, self.mapped, Some(file), 0));
+        self.shared = copy.is_some();
+        // SAFETY: this is the only thread, both mappings hold the log, and `start` is replaced below.
+        unsafe {
+            if let Some(copy) = copy {
+                let log = core::slice::from_raw_parts((self.start + header::LOG) as *const u8, self.log_length);
+                sys::poke_bytes(copy + header::LOG, log);
+                syscall(call::MUNMAP, [self.start, self.mapped]);
+                self.start = copy;
+            } else {
+                self.fault(fault::LOST_CHILD);
+                map(Some(self.start), self.mapped, None, 0);
+            }
+        }
+        for other in self.blocks.drain(..).filter(|&address| address != own_block) {
+            // SAFETY: the threads that used these blocks were not forked.
+            unsafe { syscall(call::MUNMAP, [other, self.shape.block_size]) };
+        }
+        let file = file.as_ref().filter(|_| self.shared);
+        map(Some(own_block), self.shape.block_size, file, self.shape.blocks_start);
+        self.blocks.push(own_block);
+        self.leaving.clear();
+        self.process = sys::ask(call::GETPID);
+        if self.log_full {
+            self.fault(fault::NO_ROOM);
+        }
+        self.publish();
+    }
+}

@@ -1,0 +1,68 @@
+//! What the agent and the host say to each other.
+//!
+//! A request is one connection: the session's secret, a kind, then the kind's bytes up to the end of the stream.
+
+use super::layout::Shape;
+use super::wire::{Wire, wire_structs};
+use alloc::vec::Vec;
+
+/// The variable that holds `SOCKET:SECRET:UID`. The socket's name is in the abstract namespace.
+pub const SESSION_VARIABLE: &str = "OPCOST_SESSION";
+/// The length of the secret, which keeps other users from talking to the host.
+pub const SECRET_LENGTH: usize = 32;
+/// How long the agent waits for the host before the program goes on without it.
+pub const PATIENCE_SECONDS: u64 = 20;
+
+/// The kinds of request.
+pub mod request {
+    /// A [`Hello`](super::Hello). The reply is a [`Plan`](super::Plan) with the memory's descriptor, or nothing.
+    pub const HELLO: u8 = 1;
+    /// The `setup` of the parent's plan, from a forked child. The reply carries the memory's descriptor.
+    pub const FORKED: u8 = 2;
+    /// A [`Call`](super::Call). The reply is text.
+    pub const CALL: u8 = 3;
+    /// A program about to start without the agent: its path and arguments, each ended by NUL. No reply.
+    pub const ESCAPED: u8 = 4;
+    /// A program about to start under another session. No reply.
+    pub const NESTED: u8 = 5;
+    /// The sender gave up waiting for a plan. No reply.
+    pub const GAVE_UP: u8 = 6;
+}
+
+/// The VMs that the agent knows.
+pub mod vm {
+    /// CPython.
+    pub const CPYTHON: u8 = 1;
+    /// SBCL.
+    pub const SBCL: u8 = 2;
+}
+
+wire_structs! {
+    /// A process that has a VM in it asks how to count.
+    pub struct Hello {
+        /// One of [`vm`].
+        pub vm: u8,
+        /// The process's limit on address space, in bytes.
+        pub address_limit: u64,
+        /// What that VM's half of the host needs to know.
+        pub body: Vec<u8>,
+    }
+
+    /// How a process counts.
+    pub struct Plan {
+        /// The host's name for this way of counting, which forked children repeat.
+        pub setup: usize,
+        /// The layout of its memory.
+        pub shape: Shape,
+        /// What that VM's half of the agent needs to know.
+        pub body: Vec<u8>,
+    }
+
+    /// A request from the program, through the in-process API.
+    pub struct Call {
+        /// The index of the calling thread's block.
+        pub block: usize,
+        /// The request.
+        pub text: Vec<u8>,
+    }
+}
