@@ -3,7 +3,7 @@
 use crate::link::{self, Descriptor};
 use crate::lock::Lock;
 use crate::shared::layout::{PAGE, Shape, fault, header};
-use crate::shared::messages::{Hello, Plan, request};
+use crate::shared::messages::{Forked, Hello, Plan, request};
 use crate::shared::wire::Wire;
 use crate::sys::{self, call, syscall};
 use crate::threads;
@@ -176,7 +176,8 @@ impl Memory {
 
     /// In a forked child: swaps the parent's memory for memory of its own, with the same log and no counts.
     pub fn separate(&mut self, own_block: usize) {
-        let reply = self.shared.then(|| link::exchange(request::FORKED, &self.setup.to_bytes()));
+        let forked = Forked { setup: self.setup, log_length: self.log_length };
+        let reply = self.shared.then(|| link::exchange(request::FORKED, &forked.to_bytes()));
         let file = reply.flatten().and_then(|reply| reply.memory);
         let copy = file.as_ref().and_then(|file| map(None, self.mapped, Some(file), 0));
         self.shared = copy.is_some();

@@ -11,3 +11,17 @@ pub mod profile;
 pub mod pystats;
 
 pub mod render;
+
+#[cfg(recording)]
+pub mod record;
+
+#[cfg(recording)]
+pub mod runtime;
+
+#[cfg(recording)]
+#[path = "../agent/shared/mod.rs"]
+mod shared;
+
+// The module that is shared with the agent has no `std`.
+#[cfg(recording)]
+extern crate alloc;

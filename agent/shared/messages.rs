@@ -17,7 +17,7 @@ pub const PATIENCE_SECONDS: u64 = 20;
 pub mod request {
     /// A [`Hello`](super::Hello). The reply is a [`Plan`](super::Plan) with the memory's descriptor, or nothing.
     pub const HELLO: u8 = 1;
-    /// The `setup` of the parent's plan, from a forked child. The reply carries the memory's descriptor.
+    /// A [`Forked`](super::Forked). The reply carries the memory's descriptor.
     pub const FORKED: u8 = 2;
     /// A [`Call`](super::Call). The reply is text.
     pub const CALL: u8 = 3;
@@ -56,6 +56,14 @@ wire_structs! {
         pub shape: Shape,
         /// What that VM's half of the agent needs to know.
         pub body: Vec<u8>,
+    }
+
+    /// A forked child asks for memory of its own.
+    pub struct Forked {
+        /// The `setup` of its parent's plan.
+        pub setup: usize,
+        /// How much of the log is its parent's.
+        pub log_length: usize,
     }
 
     /// A request from the program, through the in-process API.

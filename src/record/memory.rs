@@ -1,0 +1,104 @@
+//! The host's side of one process's shared memory. It is read as a file, so the host maps nothing.
+
+use crate::runtime::{Log, Snapshot};
+use crate::shared::layout::{PAGE, Shape, block, header};
+use rustix::fs::{MemfdFlags, Mode, SeekFrom, fchmod, memfd_create, seek};
+use rustix::process::{Resource, getrlimit};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+
+const LONGEST_LOG: u64 = 1 << 32;
+const MOST_THREADS: u64 = 1 << 16;
+/// Under a limit on address space, one thread's counters may take this fraction of it.
+const SHARE_OF_LIMIT: u64 = 256;
+
+pub struct Memory {
+    file: File,
+    shape: Shape,
+}
+
+/// A layout with `fixed_end` bytes and up to `room` more for each thread, within the process's limits.
+pub fn shape(fixed_end: u32, room: u32, address_limit: u64) -> Shape {
+    let file_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+    let room = u64::from(room).min(address_limit.min(file_limit) / SHARE_OF_LIMIT) as u32;
+    let block_size = ((fixed_end + room) as usize).next_multiple_of(PAGE);
+    let blocks_start = LONGEST_LOG.min(file_limit / 4) as usize / PAGE * PAGE;
+    let block_limit = MOST_THREADS.min((file_limit - blocks_start as u64) / block_size as u64) as usize;
+    Shape { blocks_start, block_size, block_limit, first_free: fixed_end, counters_limit: block_size as u32 }
+}
+
+impl Memory {
+    pub fn create(shape: &Shape) -> io::Result<Self> {
+        if shape.blocks_start == 0 || shape.block_limit == 0 {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let file = File::from(memfd_create("opcost-counters", MemfdFlags::CLOEXEC)?);
+        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+        file.set_len((shape.blocks_start + shape.block_size * shape.block_limit) as u64)?;
+        Ok(Self { file, shape: shape.clone() })
+    }
+
+    fn word_at(&self, offset: usize) -> u64 {
+        let mut bytes = [0; 8];
+        self.file.read_exact_at(&mut bytes, offset as u64).map_or(0, |()| u64::from_le_bytes(bytes))
+    }
+
+    /// A word of the header.
+    pub fn header(&self, word: usize) -> u64 {
+        self.word_at(word)
+    }
+
+    pub fn blocks(&self) -> usize {
+        (self.header(header::BLOCKS) as usize).min(self.shape.block_limit)
+    }
+
+    fn block_start(&self, index: usize) -> usize {
+        self.shape.blocks_start + index * self.shape.block_size
+    }
+
+    /// The id of a block's thread, or 0, and what it is running.
+    pub fn activity(&self, index: usize) -> (u32, u32) {
+        const { assert!(block::THREAD == 0 && block::CURRENT == 4) };
+        let word = self.word_at(self.block_start(index));
+        (word as u32, (word >> 32) as u32)
+    }
+
+    /// Reads the records that `log` does not have yet.
+    pub fn catch_up(&self, log: &mut Log) -> io::Result<()> {
+        let (known, length) =
+            (log.0.len(), (self.header(header::LOG_LENGTH) as usize).min(self.shape.blocks_start));
+        log.0.resize(length.max(known), 0);
+        self.file.read_exact_at(&mut log.0[known..], (header::LOG + known) as u64)
+    }
+
+    /// Adds up the blocks that `wanted` accepts.
+    pub fn snapshot(&self, wanted: impl Fn(usize) -> bool) -> io::Result<Snapshot> {
+        let length = (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size);
+        let mut snapshot = Snapshot { words: vec![0; length / 8], ..Snapshot::default() };
+        let mut page_run = vec![0; length.min(64 * PAGE)];
+        for start in (0..self.blocks()).filter(|&index| wanted(index)).map(|index| self.block_start(index)) {
+            snapshot.threads += 1;
+            let mut done = 0;
+            // Most of a block may never have been touched.
+            while let Ok(data) = seek(&self.file, SeekFrom::Data((start + done) as u64))
+                && let Some(left @ 1..) = length.checked_sub(data as usize - start)
+            {
+                let (at, size) = (length - left, left.min(page_run.len()));
+                self.file.read_exact_at(&mut page_run[..size], data)?;
+                for (sum, word) in snapshot.words[at / 8..].iter_mut().zip(page_run[..size].as_chunks().0) {
+                    *sum = sum.wrapping_add(u64::from_le_bytes(*word));
+                }
+                done = at + size;
+            }
+        }
+        Ok(snapshot)
+    }
+}
+
+impl AsFd for Memory {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}

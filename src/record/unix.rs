@@ -1,0 +1,147 @@
+//! The system calls of recording that have no safe wrapper.
+
+#![allow(unsafe_code, reason = "signal masks, `fork` and `wait4` have no safe wrappers")]
+
+use rustix::process::Pid;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+use std::{mem, ptr};
+
+/// The signals that are meant for the command.
+const PASSED_ON: [i32; 6] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+
+fn signal_set(signals: &[i32]) -> libc::sigset_t {
+    // SAFETY: all zeros is the empty set, and the numbers are signals.
+    unsafe {
+        let mut set = mem::zeroed();
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(&raw mut set, signal));
+        set
+    }
+}
+
+fn check(result: i32) -> io::Result<i32> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Holds back the signals that are meant for the command, to be read instead. Handlers are left alone, so the
+/// command inherits what it would have.
+pub struct Signals {
+    file: File,
+    old_mask: libc::sigset_t,
+}
+
+impl Signals {
+    pub fn hold() -> io::Result<Self> {
+        let (set, mut old_mask) = (signal_set(&PASSED_ON), signal_set(&[]));
+        // SAFETY: the sets are valid, and the new descriptor is owned by nothing else.
+        unsafe {
+            let file = File::from_raw_fd(check(libc::signalfd(
+                -1,
+                &raw const set,
+                libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
+            ))?);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, &raw mut old_mask);
+            Ok(Self { file, old_mask })
+        }
+    }
+
+    /// Makes the command start with the mask that this thread had.
+    pub fn release_in(&self, command: &mut Command) {
+        let mask = self.old_mask;
+        // SAFETY: `sigprocmask` is safe between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(move || {
+                check(libc::sigprocmask(libc::SIG_SETMASK, &raw const mask, ptr::null_mut())).map(drop)
+            })
+        };
+    }
+
+    /// A signal that has arrived.
+    pub fn next(&mut self) -> Option<u8> {
+        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
+        self.file.read_exact(&mut info).ok().map(|()| info[0])
+    }
+}
+
+impl AsFd for Signals {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        // What came too late for the command must not end this process before the profile is saved.
+        while self.next().is_some() {}
+        // SAFETY: the mask is valid.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.old_mask, ptr::null_mut()) };
+    }
+}
+
+/// An idle child in the command's process group. A signal that it got too was sent to the whole group, as
+/// Ctrl-C is, so the command has it already. It ends when this is dropped or this process dies.
+pub struct Witness(UnixStream);
+
+impl Witness {
+    pub fn start(_held: &Signals) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        // SAFETY: the child makes only calls that are safe after `fork`, on its own stack, and never returns.
+        unsafe {
+            if check(libc::fork())? == 0 {
+                libc::prctl(libc::PR_SET_NAME, c"signal witness".as_ptr());
+                libc::close(ours.as_raw_fd());
+                libc::dup2(theirs.as_raw_fd(), 0);
+                libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0);
+                let (mut byte, moment) = (0u8, libc::timespec { tv_sec: 0, tv_nsec: 10_000_000 });
+                while libc::read(0, (&raw mut byte).cast(), 1) == 1 {
+                    byte = u8::from(
+                        libc::sigtimedwait(&signal_set(&[byte.into()]), ptr::null_mut(), &raw const moment)
+                            > 0,
+                    );
+                    libc::write(0, (&raw const byte).cast(), 1);
+                }
+                libc::_exit(0);
+            }
+        }
+        ours.set_read_timeout(Some(Duration::from_secs(1)))?;
+        Ok(Self(ours))
+    }
+
+    pub fn also_got(&mut self, signal: u8) -> bool {
+        let mut answer = [0];
+        self.0.write_all(&[signal]).and_then(|()| self.0.read_exact(&mut answer)).is_ok() && answer == [1]
+    }
+}
+
+/// The result of looking for a child that has ended.
+pub enum Reaped {
+    /// Its id, its status, and the user and system time of it and the children that it waited for.
+    Child(Option<Pid>, ExitStatus, [Duration; 2]),
+    StillRunning,
+    NoChildren,
+}
+
+pub fn reap() -> Reaped {
+    let mut status = 0;
+    // SAFETY: all zeros is a valid `rusage`, and both pointers are to live values.
+    let (child, usage) = unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        (libc::wait4(-1, &raw mut status, libc::WNOHANG, &raw mut usage), usage)
+    };
+    let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    match child {
+        0 => Reaped::StillRunning,
+        ..0 => Reaped::NoChildren,
+        _ => Reaped::Child(
+            Pid::from_raw(child),
+            ExitStatus::from_raw(status),
+            [usage.ru_utime, usage.ru_stime].map(duration),
+        ),
+    }
+}

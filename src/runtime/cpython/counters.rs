@@ -1,0 +1,30 @@
+//! Where CPython's fixed counters are in each thread's block.
+
+use crate::shared::layout::block;
+
+const OPCODES: u32 = 256;
+/// The table of site records has this many 32-bit slots.
+const SITE_SLOTS: u32 = 1 << 20;
+
+/// One counter for each opcode, without `--detail`.
+pub const fn opcode(number: u8) -> u32 {
+    block::COUNTERS + 8 * number as u32
+}
+
+/// Where those end.
+pub const OPCODES_END: u32 = block::COUNTERS + 8 * OPCODES;
+
+/// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
+pub const PAIRS: u32 = OPCODES_END;
+
+/// The offset of an opcode's row in that table.
+pub const fn pair_row(first: u8) -> u32 {
+    (first as u32 + 1) * 8 * OPCODES
+}
+
+/// With `--detail`, the table of site records.
+pub const SITE_TABLE: u32 = PAIRS + (OPCODES + 1) * 8 * OPCODES;
+/// The bits of an instruction's address that index it.
+pub const SITE_MASK: u32 = (SITE_SLOTS - 1) * 2;
+/// Where it ends.
+pub const SITE_TABLE_END: u32 = SITE_TABLE + 4 * SITE_SLOTS;

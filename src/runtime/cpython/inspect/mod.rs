@@ -1,0 +1,177 @@
+//! Finds out how a build of CPython can be counted, from its file and from the interpreter itself.
+
+mod dispatch;
+mod handlers;
+mod image;
+mod stencils;
+
+use super::build::{Build, Opcode, Probe};
+use super::versions::{OBJECT_HEADER, TYPE_DEALLOC, Version};
+use anyhow::{Context, Result, bail, ensure};
+use image::Image;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The exported names that a plan may use.
+const SYMBOLS: [&str; 12] = [
+    "PyThreadState_GetUnchecked",
+    "_PyThreadState_UncheckedGet",
+    "PyUnicode_GetLength",
+    "PyUnicode_ReadChar",
+    "PyBytes_Size",
+    "PyBytes_AsString",
+    "PyCode_Type",
+    "Py_IsInitialized",
+    "Py_IgnoreEnvironmentFlag",
+    "_PyOptimizer_NewUOpOptimizer",
+    "_Py_SetTier2Optimizer",
+    "Py_Version",
+];
+
+/// The files of a running CPython.
+pub struct Installation {
+    /// The file that holds the evaluation loop.
+    pub image: PathBuf,
+    /// The program, which may only embed CPython.
+    pub executable: PathBuf,
+    /// The variables that the interpreter may need to start.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+impl Installation {
+    /// Changes whenever the image or opcost does.
+    pub fn fingerprint(&self) -> Result<u64> {
+        let mut key = self.image.as_os_str().as_bytes().to_vec();
+        for path in [self.image.as_path(), Path::new("/proc/self/exe")] {
+            let file = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+            let (changed, modified) = ([file.ctime(), file.ctime_nsec()], [file.mtime(), file.mtime_nsec()]);
+            key.extend(format!("{:?}", (file.ino(), file.size(), changed, modified)).bytes());
+        }
+        Ok(xxh3_64(&key))
+    }
+
+    /// Inspects the build, or reads what an earlier run found. The cache only saves time.
+    pub fn cached_build(&self, folder: Option<&Path>) -> Result<Build> {
+        let Some(folder) = folder else { return self.build() };
+        let fingerprint = self.fingerprint()?;
+        let file = folder.join(format!("cpython-{:016x}", xxh3_64(self.image.as_os_str().as_bytes())));
+        let cached = std::fs::read(&file).ok().and_then(|bytes| {
+            let (seal, contents) = bytes.split_first_chunk()?;
+            (u64::from_le_bytes(*seal) == fingerprint ^ xxh3_64(contents))
+                .then(|| postcard::from_bytes(contents).ok())?
+        });
+        if let Some(build) = cached {
+            return Ok(build);
+        }
+        let build = self.build()?;
+        let contents = postcard::to_stdvec(&build)?;
+        let sealed = [&(fingerprint ^ xxh3_64(&contents)).to_le_bytes()[..], &contents].concat();
+        let _ = crate::profile::write_atomically(&file, 0o600, |out| out.write_all(&sealed));
+        Ok(build)
+    }
+
+    fn build(&self) -> Result<Build> {
+        let bytes = std::fs::read(&self.image).context("its file cannot be read")?;
+        let image = Image::parse(&bytes, &SYMBOLS).context("its file is not a sound x86-64 ELF file")?;
+        let hex_version = supported_version(&image)?;
+        let mut command = Command::new(self.interpreter(hex_version)?);
+        let probe = probe(command.env_clear().envs(self.environment.iter().cloned()).current_dir("/"))?;
+        let same = probe.hex_version == hex_version
+            && (self.is_interpreter()
+                || probe.files.len() == 1
+                || probe.files.iter().any(|file| self.image == Path::new(file)));
+        ensure!(same, "the interpreter installed beside it is another build");
+        analyse(&self.image, &image, probe)
+    }
+
+    fn is_interpreter(&self) -> bool {
+        self.executable.file_name().is_some_and(|name| super::is_interpreter_name(&name.to_string_lossy()))
+    }
+
+    /// A program that embeds CPython must not be run with Python's arguments, so its library's own interpreter is.
+    fn interpreter(&self, hex_version: u32) -> Result<PathBuf> {
+        if self.is_interpreter() {
+            return Ok(self.executable.clone());
+        }
+        let library = self.image.file_name().unwrap_or_default().to_string_lossy();
+        let named_by_library =
+            library.strip_prefix("lib").and_then(|rest| Some(rest.split_once(".so")?.0.to_owned()));
+        let name = named_by_library.unwrap_or(format!("python3.{}", hex_version.to_be_bytes()[1]));
+        let mut candidates =
+            self.image.ancestors().skip(2).take(2).map(|prefix| prefix.join("bin").join(&name));
+        candidates.find(|path| path.is_file()).with_context(|| {
+            format!(
+                "it is embedded in {}, and no `{name}` is installed beside it to name its opcodes",
+                self.executable.display()
+            )
+        })
+    }
+}
+
+/// Inspects the build that the command `python` runs, which may be a wrapper.
+pub fn build_run_by(python: &Path) -> Result<Build> {
+    let probe = probe(Command::new(python).arg("-E"))?;
+    let path = PathBuf::from(probe.files.last().context("it names no executable")?);
+    let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let image = Image::parse(&bytes, &SYMBOLS)?;
+    supported_version(&image)?;
+    analyse(&path, &image, probe)
+}
+
+fn supported_version(image: &Image<'_>) -> Result<u32> {
+    let supported = format!("opcost knows CPython {}", Version::range());
+    let hex = image.symbols.get("Py_Version").and_then(|&address| image.word(address));
+    let hex = hex.with_context(|| format!("it is older than 3.11, and {supported}"))? as u32;
+    let [major, minor, _, release] = hex.to_be_bytes();
+    ensure!(Version::of(hex).is_some(), "it is CPython {major}.{minor}, and {supported}");
+    ensure!(release >> 4 != 0xa, "it is an alpha of {major}.{minor}, whose internals were still changing");
+    Ok(hex)
+}
+
+fn probe(python: &mut Command) -> Result<Probe> {
+    let name = python.get_program().display().to_string();
+    let output =
+        python.args(["-B", "-P", "-S", "-c", include_str!("probe.py")]).stdin(Stdio::null()).output();
+    let output = output.with_context(|| format!("cannot run {name}"))?;
+    serde_json::from_slice(&output.stdout).or_else(|_| {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let complaint = complaint.lines().last().unwrap_or("it said nothing");
+        bail!("{name} did not describe itself as CPython {} does ({complaint})", Version::range())
+    })
+}
+
+fn analyse(path: &Path, image: &Image<'_>, mut probe: Probe) -> Result<Build> {
+    let version = Version::of(probe.hex_version).context("its version is unknown")?;
+    ensure!(
+        version.code_sizes.contains(&probe.code_size),
+        "its code objects are not laid out as 3.{}'s are",
+        version.minor
+    );
+    for &(number, name) in version.unlisted_opcodes {
+        probe.opcodes.insert(number, Opcode { name: name.into(), family: None, has_counter: false });
+    }
+    let (table, entries) = dispatch::find_table(image, &probe.opcodes)?;
+    let entry = |name| {
+        probe.opcodes.iter().find(|(_, opcode)| opcode.name == name).map(|(number, _)| entries[number])
+    };
+    let registers = ["NOP", "PUSH_NULL"].map(|name| dispatch::instruction_register(image, entry(name)?));
+    let dealloc = TYPE_DEALLOC + probe.header_size - OBJECT_HEADER;
+    let free_code =
+        image.symbols.get("PyCode_Type").and_then(|code_type| image.word(code_type + dealloc as u64));
+    Ok(Build {
+        path: path.to_string_lossy().into_owned(),
+        digest: format!("{:016x}", image.digest()),
+        table,
+        handlers: handlers::measure(image, &entries)?,
+        instruction_register: registers[0].filter(|_| registers[0] == registers[1]),
+        symbols: image.symbols.clone(),
+        free_code: free_code.context("it does not export PyCode_Type")?,
+        sealed: image.sealed.clone(),
+        jit: version.jit.as_ref().and_then(|layout| stencils::find(image, layout)),
+        probe,
+    })
+}

@@ -1,0 +1,195 @@
+//! CPython: its bytecodes are counted in stubs behind the dispatch table, and its uops by probes in each trace.
+
+mod build;
+mod counters;
+mod harvest;
+mod inspect;
+mod plan;
+mod thresholds;
+mod uops;
+mod versions;
+
+pub use thresholds::{Stock, THRESHOLDS, Threshold};
+
+use super::{Attachment, Newcomer, Refusal, Settings, Vm};
+use crate::profile::Recording;
+use crate::render::Report;
+use crate::shared::cpython::Greeting;
+use crate::shared::wire::Wire;
+use anyhow::{Context, Result, ensure};
+use harvest::Harvester;
+use inspect::Installation;
+use plan::{Arena, Planner};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+use std::rc::Rc;
+use thresholds::Thresholds;
+
+/// The variable that fixes the order of sets and so the counts.
+pub const HASH_SEED: &str = "PYTHONHASHSEED";
+/// The variable that keeps caches cold.
+pub const DONT_WRITE_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
+
+const MEGABYTE: u32 = 1 << 20;
+
+/// The identity of the build that the command `python` runs, and the facts of all its ops.
+pub fn describe(python: &Path) -> Result<Recording> {
+    let build = build_run_by(python)?;
+    Ok(Recording { runtime: build.runtime(), facts: build.facts(), ..Recording::default() })
+}
+
+/// The table of thresholds for the build that the command `python` runs, or for every version.
+pub fn thresholds_report(python: Option<&Path>) -> Result<Report> {
+    Ok(thresholds::report(python.map(build_run_by).transpose()?.as_ref()))
+}
+
+fn build_run_by(python: &Path) -> Result<build::Build> {
+    inspect::build_run_by(python)
+        .with_context(|| format!("{} is not a CPython that opcost can read", python.display()))
+}
+
+fn is_interpreter_name(file_name: &str) -> bool {
+    let rest = file_name.strip_prefix("platform-").unwrap_or(file_name).strip_prefix("python");
+    rest.is_some_and(|rest| !rest.ends_with("-config") && !rest.starts_with(char::is_alphabetic))
+}
+
+/// The CPython processes of one run.
+pub(crate) struct CPython {
+    settings: Settings,
+    /// By the fingerprint of the image.
+    builds: BTreeMap<u64, Result<Rc<Harvester>, String>>,
+    /// By the fingerprint, and the arena's distance from the image.
+    arenas: BTreeMap<(u64, u64), Arena>,
+}
+
+impl CPython {
+    pub fn new(settings: &Settings) -> Self {
+        let sets_jit_threshold =
+            THRESHOLDS.iter().any(|each| each.jit && settings.thresholds.contains_key(each.name));
+        let jit = settings.jit.or((settings.aggressive || sets_jit_threshold).then_some(true));
+        Self {
+            settings: Settings { jit, ..settings.clone() },
+            builds: BTreeMap::new(),
+            arenas: BTreeMap::new(),
+        }
+    }
+
+    fn harvester(
+        &mut self,
+        installation: &Installation,
+        process: &Newcomer<'_>,
+    ) -> Result<(u64, Rc<Harvester>)> {
+        let fingerprint = installation.fingerprint()?;
+        let known = self.builds.entry(fingerprint).or_insert_with(|| {
+            let build =
+                installation.cached_build(process.folder.lasting()).map_err(|error| format!("{error:#}"))?;
+            let thresholds = Thresholds::new(&self.settings, &build);
+            Ok(Rc::new(Harvester::new(build, thresholds, self.settings.detail)))
+        });
+        Ok((fingerprint, known.clone().map_err(anyhow::Error::msg)?))
+    }
+
+    fn attach(
+        &mut self,
+        greeting: &Greeting,
+        fingerprint: u64,
+        harvester: Rc<Harvester>,
+    ) -> Result<Attachment> {
+        ensure!(greeting.arena != 0, "there is no free address space near it");
+        let Harvester { build, thresholds, .. } = &*harvester;
+        let planner =
+            Planner { build, settings: &self.settings, thresholds, jit: self.settings.jit == Some(true) };
+        let distance = greeting.arena.wrapping_sub(greeting.bias);
+        let arena = match self.arenas.entry((fingerprint, distance)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(planner.arena(distance)?),
+        };
+        // A build's JIT may be on by default, and tests can turn it on, so only an explicit "off" needs little room.
+        let jit_room = if greeting.jit_variable == b'0' { 4 * MEGABYTE } else { 64 * MEGABYTE };
+        let room =
+            if self.settings.detail { 256 * MEGABYTE } else { build.jit.as_ref().map_or(0, |_| jit_room) };
+        Ok(Attachment {
+            plan: planner.plan(arena, greeting)?.to_bytes(),
+            fixed_end: if self.settings.detail { counters::SITE_TABLE_END } else { counters::OPCODES_END },
+            room,
+            gaps: thresholds
+                .refusals
+                .iter()
+                .map(|why| format!("a threshold was not in force: {why}"))
+                .collect(),
+            reader: harvester,
+        })
+    }
+}
+
+impl Vm for CPython {
+    fn prepare(&self, command: &mut Command) {
+        if let Some(on) = self.settings.jit {
+            command.env("PYTHON_JIT", if on { "1" } else { "0" });
+        }
+        // CPython's own ways to set a threshold would hide the stock counter that a stub looks for.
+        for threshold in &THRESHOLDS {
+            if threshold.jit
+                && (self.settings.aggressive || self.settings.thresholds.contains_key(threshold.name))
+            {
+                let variables = threshold.stock.iter().filter_map(|stock| stock.variable);
+                variables.chain(["PYTHON_JIT_STRESS"]).for_each(|variable| _ = command.env_remove(variable));
+            }
+        }
+    }
+
+    fn is_named(&self, file_name: &str) -> bool {
+        is_interpreter_name(file_name)
+    }
+
+    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
+        let greeting = Greeting::from_bytes(greeting).unwrap_or_default();
+        let installation = installation(&greeting, process);
+        let refuse = |error: anyhow::Error| {
+            let (image, range) = (installation.image.display(), versions::Version::range());
+            Refusal::Build(format!(
+                "{image} ran uncounted: {error:#}. Use a release build of CPython {range}"
+            ))
+        };
+        let (fingerprint, harvester) = self.harvester(&installation, process).map_err(refuse)?;
+        if let Some(why) = harvester.thresholds.refusals.first().filter(|_| process.is_command) {
+            return Err(Refusal::Settings(format!(
+                "{why}. `opcost thresholds PYTHON` lists what a build has"
+            )));
+        }
+        self.attach(&greeting, fingerprint, harvester).map_err(refuse)
+    }
+
+    fn thresholds(&self) -> BTreeMap<String, u32> {
+        let in_force = self.builds.values().flatten().flat_map(|harvester| &harvester.thresholds.values);
+        let asked = |name: &str| self.settings.aggressive || self.settings.thresholds.contains_key(name);
+        in_force
+            .filter(|(name, _)| asked(name))
+            .map(|(name, in_force)| (name.to_string(), in_force.value))
+            .collect()
+    }
+}
+
+fn installation(greeting: &Greeting, process: &Newcomer<'_>) -> Installation {
+    let executable = process.proc.join("exe").read_link().unwrap_or_default();
+    let image = match greeting.library.as_slice() {
+        [] => executable.clone(),
+        library => process.proc.join("cwd").join(OsStr::from_bytes(library)),
+    };
+    let variables = std::fs::read(process.proc.join("environ")).unwrap_or_default();
+    let environment = variables.split(|&byte| byte == 0).filter_map(|entry| {
+        let name = ["LD_LIBRARY_PATH=", "PYTHONHOME="]
+            .into_iter()
+            .find(|name| entry.starts_with(name.as_bytes()))?;
+        Some((name.trim_end_matches('=').into(), OsStr::from_bytes(&entry[name.len()..]).into()))
+    });
+    Installation {
+        image: image.canonicalize().unwrap_or(image),
+        executable,
+        environment: environment.collect(),
+    }
+}

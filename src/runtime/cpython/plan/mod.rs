@@ -1,0 +1,238 @@
+//! Works out, in the host, every change that the agent makes to a CPython process.
+
+mod probes;
+mod stubs;
+mod tuning;
+
+use super::build::{Build, JitCode};
+use super::counters;
+use super::thresholds::{Thresholds, WARMUP};
+use super::uops::Uop;
+use super::versions::{self, JitLayout};
+use crate::profile::Role;
+use crate::runtime::Settings;
+use crate::shared::cpython::{
+    ARENA_SIZE, DETOUR_SIZE, Greeting, Jit, JitSwitch, Objects, Pages, Patch, Plan, Sites, Startup, Stencil,
+    Warmup, function_digest, site_digest,
+};
+use crate::shared::layout::PAGE;
+use anyhow::{Context, Result, ensure};
+use std::collections::{BTreeMap, BTreeSet};
+use stubs::Stub;
+use tuning::Tuner;
+
+/// Each stub starts a cache line.
+const STUB_ALIGNMENT: usize = 64;
+const BREAKPOINT: u8 = 0xcc;
+
+/// The stubs for an arena at one distance from the image.
+pub struct Arena {
+    code: Vec<u8>,
+    offsets: BTreeMap<u8, u64>,
+}
+
+pub struct Planner<'a> {
+    pub build: &'a Build,
+    pub settings: &'a Settings,
+    pub thresholds: &'a Thresholds,
+    /// Whether the JIT is to be on.
+    pub jit: bool,
+}
+
+impl Planner<'_> {
+    fn tuner(&self) -> Tuner<'_> {
+        let Self { build, settings, thresholds, .. } = *self;
+        Tuner { build, settings, thresholds, startup: self.startup(0) != Startup::default() }
+    }
+
+    /// Assembles the stubs for an arena whose address, relative to the image, is `address`.
+    pub fn arena(&self, address: u64) -> Result<Arena> {
+        let (mut arena, tuner) = (Arena { code: Vec::new(), offsets: BTreeMap::new() }, self.tuner());
+        for (&number, opcode) in &self.build.probe.opcodes {
+            let stub = Stub {
+                build: self.build,
+                number,
+                opcode,
+                tuning: tuner.tune(opcode),
+                detail: self.settings.detail,
+            };
+            let offset = arena.code.len() as u64;
+            arena.offsets.insert(number, offset);
+            arena.code.extend(stub.assemble(address.wrapping_add(offset))?);
+            arena.code.resize(arena.code.len().next_multiple_of(STUB_ALIGNMENT), BREAKPOINT);
+        }
+        ensure!(arena.code.len() <= ARENA_SIZE, "its stubs do not fit");
+        Ok(arena)
+    }
+
+    pub fn plan(&self, arena: &Arena, process: &Greeting) -> Result<Plan> {
+        let Self { build, settings, .. } = *self;
+        let bias = process.bias;
+        let mut patches = Vec::new();
+        let mut patch = |address: u64, expected, value| {
+            patches.push(Patch { address: (bias + address) as usize, expected, value })
+        };
+        for (&number, offset) in &arena.offsets {
+            patch(
+                build.table + 8 * u64::from(number),
+                bias + build.handlers[&number].address,
+                process.arena + offset,
+            );
+        }
+        let objects = self.objects(bias)?;
+        if settings.detail || settings.log_sites || settings.only_sites.is_some() {
+            let dealloc = objects.code_type + self.past_header(versions::TYPE_DEALLOC);
+            patch(dealloc as u64 - bias, bias + build.free_code, process.free_hook);
+        }
+        let jit = build.jit.as_ref().zip(build.version().jit.as_ref());
+        let jit = jit.map(|(code, layout)| self.jit(code, layout, process, &mut patch)).transpose()?;
+        let sealed = self.sealed_pages(&patches, bias);
+        Ok(Plan {
+            stubs: arena.code.clone(),
+            patches,
+            sealed,
+            objects,
+            sites: self.sites(),
+            jit,
+            startup: self.startup(bias),
+        })
+    }
+
+    fn sealed_pages(&self, patches: &[Patch], bias: u64) -> Vec<Pages> {
+        let pages: BTreeSet<usize> = patches.iter().map(|patch| patch.address / PAGE * PAGE).collect();
+        let runs = self.build.sealed.iter().flat_map(|&(start, end, protection)| {
+            let pages: Vec<usize> =
+                pages.range((bias + start) as usize..(bias + end.max(start)) as usize).copied().collect();
+            let run = |run: &[usize]| Pages {
+                start: run[0],
+                length: run.len() * PAGE,
+                protection: protection as usize,
+            };
+            pages.chunk_by(|page, next| page + PAGE == *next).map(run).collect::<Vec<_>>()
+        });
+        runs.collect()
+    }
+
+    /// The offset of a field in this build, given its offset in one with the GIL.
+    fn past_header(&self, offset: usize) -> usize {
+        offset + self.build.probe.header_size - versions::OBJECT_HEADER
+    }
+
+    fn symbol(&self, name: &str, bias: u64) -> Result<usize> {
+        let address = self.build.symbols.get(name).with_context(|| format!("it does not export {name}"))?;
+        Ok((bias + address) as usize)
+    }
+
+    fn objects(&self, bias: u64) -> Result<Objects> {
+        let (version, symbol) = (self.build.version(), |name| self.symbol(name, bias));
+        Ok(Objects {
+            get_thread_state: symbol("PyThreadState_GetUnchecked")
+                .or_else(|_| symbol("_PyThreadState_UncheckedGet"))?,
+            string_length: symbol("PyUnicode_GetLength")?,
+            string_char: symbol("PyUnicode_ReadChar")?,
+            bytes_size: symbol("PyBytes_Size")?,
+            bytes_data: symbol("PyBytes_AsString")?,
+            free_code: (bias + self.build.free_code) as usize,
+            code_type: symbol("PyCode_Type")?,
+            frame_path: version.frame_path.to_vec(),
+            frame_code: version.frame_code,
+            frame_copy: version.frame_copy.filter(|_| self.build.probe.free_threaded),
+            object_type: self.past_header(versions::OBJECT_TYPE),
+            first_line: self.past_header(version.first_line),
+            file: self.past_header(versions::CODE_FILE),
+            name: self.past_header(versions::CODE_NAME),
+            line_table: self.past_header(versions::CODE_LINE_TABLE),
+            bytecode: self.build.probe.code_size,
+        })
+    }
+
+    fn sites(&self) -> Sites {
+        let (opcodes, format) = (&self.build.probe.opcodes, &self.build.version().counter);
+        let by_opcode = |test: &dyn Fn(&_) -> bool| {
+            (0..=255).map(|number| opcodes.get(&number).is_some_and(test)).collect()
+        };
+        let allowed = self.settings.only_sites.as_ref().map(|sites| {
+            let function = |site: &crate::runtime::SiteName| {
+                function_digest(site.file.as_bytes(), site.function.as_bytes(), site.first_line)
+            };
+            let digests: BTreeSet<u64> =
+                sites.iter().map(|site| site_digest(function(site), site.offset)).collect();
+            digests.into_iter().collect()
+        });
+        Sites {
+            table: counters::SITE_TABLE,
+            mask: counters::SITE_MASK,
+            watched: by_opcode(&|opcode| self.build.role(opcode) == Some(Role::Specialized)),
+            frameless: by_opcode(&|opcode| opcode.name == stubs::LEAVES_INTERPRETER),
+            miss_step: format.miss_step(),
+            expiry: format.expiry(),
+            // Two short of the greatest, which no threshold's rewrite mistakes for a fresh counter.
+            held_back: format.pack(format.max_value() - 2, format.max_backoff),
+            allowed,
+        }
+    }
+
+    fn startup(&self, bias: u64) -> Startup {
+        let warmup =
+            self.build.version().code_warmup.zip(self.thresholds.changed(WARMUP)).map(|(field, warmup)| {
+                let events_left = |value: u32| (value as u16 + 1).wrapping_neg();
+                Warmup { field, stock: events_left(warmup.stock.value), wanted: events_left(warmup.value) }
+            });
+        let jit_switch =
+            self.build.jit.as_ref().filter(|_| self.jit && !self.build.probe.free_threaded).and_then(|jit| {
+                Some(JitSwitch {
+                    is_initialized: self.symbol("Py_IsInitialized", bias).ok()?,
+                    ignores_environment: self.symbol("Py_IgnoreEnvironmentFlag", bias).ok()?,
+                    interpreter: versions::THREAD_INTERPRETER,
+                    flag: jit.flag.unwrap_or(0),
+                    new_optimizer: self.symbol("_PyOptimizer_NewUOpOptimizer", bias).unwrap_or(0),
+                    set_optimizer: self.symbol("_Py_SetTier2Optimizer", bias).unwrap_or(0),
+                })
+            });
+        Startup { warmup, jit_switch }
+    }
+
+    fn jit(
+        &self,
+        code: &JitCode,
+        layout: &JitLayout,
+        process: &Greeting,
+        patch: &mut impl FnMut(u64, u64, u64),
+    ) -> Result<Jit> {
+        let side_exit = self.tuner().side_exit();
+        let mut jit = Jit {
+            trace: versions::EXECUTOR_TRACE,
+            length: layout.executor_length,
+            stride: layout.instruction_strides[usize::from(self.build.probe.pystats)],
+            indexed_exits: layout.indexed_exits,
+            temperature: layout.temperature,
+            places: self.settings.detail,
+            ..Jit::default()
+        };
+        let mut shapes = BTreeMap::new();
+        for (&id, stencil) in
+            code.stencils.iter().filter(|(_, stencil)| !Uop::new(&stencil.name).is_padding())
+        {
+            let shape = probes::Shape::of(Uop::new(&stencil.name));
+            let index = *shapes.entry(shape).or_insert(jit.probes.len());
+            if index == jit.probes.len() {
+                jit.probes.push(shape.probes(self.settings.detail, &side_exit)?);
+            }
+            let probes = &jit.probes[index];
+            let (emit, code_size, data_size) =
+                (process.bias + stencil.emit, stencil.code_size, stencil.data_size);
+            let entry = code.table + u64::from(id) * layout.stencil_stride as u64;
+            patch(entry, emit, process.emit_hook);
+            patch(
+                entry + 8,
+                code_size,
+                code_size + (probes.before.code.len() + probes.after.code.len()) as u64,
+            );
+            patch(entry + 16, data_size, data_size + (probes.detours * DETOUR_SIZE) as u64);
+            jit.stencils.resize(id.into(), None);
+            let (emit, code_size, data_size) = (emit as usize, code_size as usize, data_size as usize);
+            jit.stencils.push(Some(Stencil { emit, code_size, data_size, probes: index }));
+        }
+        Ok(jit)
+    }
+}

@@ -1,0 +1,111 @@
+//! The machine code that goes around each uop.
+//!
+//! A trace is straight-line code, so by default a few counters give every uop's count: one where it starts or
+//! loops, one on each way out, and one after each uop that may never return. `--detail` counts and times each uop.
+
+use super::stubs::{call_helper, if_equal};
+use super::tuning::Rewrite;
+use crate::runtime::cpython::uops::{Flow, Uop};
+use crate::shared::cpython::{Hole, Probes, Template, help, hole};
+use crate::shared::layout::block;
+use iced_x86::code_asm::*;
+
+/// Stands in for the value of a hole of kind 0, the next number for kind 1, and so on.
+const MARK: u32 = 0x7a5c_3e10;
+/// Room for the rare uop that needs two detours.
+const SPARE_DETOURS: usize = 4;
+
+/// What decides a uop's probes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shape {
+    flow: Flow,
+    precedes_new_frame: bool,
+}
+
+impl Shape {
+    pub fn of(uop: Uop<'_>) -> Self {
+        Self { flow: uop.flow(), precedes_new_frame: uop.precedes_new_frame() }
+    }
+
+    pub fn probes(self, detail: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
+        let Self { flow, precedes_new_frame } = self;
+        let may_not_return = matches!(flow, Flow::Yielding | Flow::Calling);
+        let before = template(|code| {
+            if detail && flow == Flow::Start {
+                note_frame(code, hole::ENTRY)?;
+            }
+            if detail || flow == Flow::Start || flow.ends() {
+                code.inc(counter(hole::ENTRY))?;
+            }
+            if detail {
+                set_current(code, mark(hole::ENTRY))?;
+            } else if flow == Flow::Start {
+                set_current(code, block::IN_JIT)?;
+            }
+            if matches!(flow, Flow::SideExit | Flow::DynamicExit) && !side_exit.is_empty() {
+                // No stencil takes an argument in RAX.
+                code.mov(rax, u64::from(mark(hole::TEMPERATURE)) | 1 << 62)?;
+                for &(from, to) in side_exit {
+                    code.cmp(word_ptr(rax), u32::from(from))?;
+                    if_equal(code, |code| code.mov(word_ptr(rax), u32::from(to)))?;
+                }
+            }
+            Ok(())
+        })?;
+        let after = template(|code| {
+            if detail && precedes_new_frame {
+                note_frame(code, hole::NEXT_ENTRY)?;
+            }
+            if !detail && may_not_return {
+                code.inc(counter(hole::AFTER))?;
+            }
+            // A call may have run the interpreter, which says what it is running.
+            if !detail && flow == Flow::Calling {
+                set_current(code, block::IN_JIT)?;
+            }
+            Ok(())
+        })?;
+        let counts_jump = !flow.ends() && (detail || !may_not_return);
+        Ok(Probes {
+            before,
+            after,
+            detours: if flow == Flow::Start { SPARE_DETOURS } else { counts_jump.into() },
+            counts_jump,
+            counts_error: counts_jump && !detail,
+            exit_in_oparg: flow == Flow::DynamicExit,
+        })
+    }
+}
+
+fn mark(kind: u8) -> u32 {
+    MARK + u32::from(kind)
+}
+
+fn counter(kind: u8) -> AsmMemoryOperand {
+    qword_ptr(mark(kind)).gs()
+}
+
+fn set_current(code: &mut CodeAssembler, value: u32) -> Result<(), IcedError> {
+    code.mov(dword_ptr(block::CURRENT).gs(), value)
+}
+
+/// Has the agent log the running code, if the uop with this counter has not run before.
+fn note_frame(code: &mut CodeAssembler, kind: u8) -> Result<(), IcedError> {
+    code.cmp(counter(kind), 0)?;
+    if_equal(code, |code| {
+        code.push(mark(kind) as i32)?;
+        call_helper(code, help::FRAME)?;
+        code.add(rsp, 8)
+    })
+}
+
+fn template(write: impl FnOnce(&mut CodeAssembler) -> Result<(), IcedError>) -> Result<Template, IcedError> {
+    let mut assembler = CodeAssembler::new(64)?;
+    write(&mut assembler)?;
+    let code = assembler.assemble(0)?;
+    let holes = code.array_windows().enumerate().filter_map(|(at, &bytes)| {
+        let kind = u8::try_from(u32::from_le_bytes(bytes).checked_sub(MARK)?).ok()?;
+        (kind <= hole::TEMPERATURE).then_some(Hole { at, kind })
+    });
+    Ok(Template { holes: holes.collect(), code })
+}
