@@ -1,0 +1,4 @@
+//! Tests of opcost as its users meet it. They are one program, which links once.
+
+mod render;
+mod support;
