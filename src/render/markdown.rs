@@ -19,7 +19,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
             heading(TITLE_LEVEL + 1 + depth, text, out)?;
         }
         if let Some(lines) = table.verbatim() {
-            code_block(&lines.map(|line| harmless(line).into_owned()).collect::<Vec<_>>(), out)?;
+            code_block(&lines.collect::<Vec<_>>(), out)?;
         } else if table.all_rows().next().is_some() {
             grid(table, out)?;
         } else if table.notes.is_empty() && !table.columns.is_empty() {

@@ -87,10 +87,11 @@ impl Table {
         self.rows.iter().chain(&self.other).chain(&self.total)
     }
 
-    /// Its lines, if it is a block of [`Kind::Verbatim`] text.
-    pub(super) fn verbatim(&self) -> Option<impl Iterator<Item = &str>> {
+    /// Its lines, if it is a block of [`Kind::Verbatim`] text. They keep their tabs, as a command needs.
+    pub(super) fn verbatim(&self) -> Option<impl Iterator<Item = String>> {
+        let line = |text: &str| text.split('\t').map(super::harmless).collect::<Vec<_>>().join("\t");
         matches!(self.columns[..], [Column { kind: Kind::Verbatim, .. }])
-            .then(|| self.rows.iter().filter_map(|row| row.cell(0).text()))
+            .then(|| self.rows.iter().filter_map(|row| row.cell(0).text()).map(line))
     }
 }
 

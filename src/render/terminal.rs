@@ -72,7 +72,7 @@ impl Page<'_> {
                     Some('-') => FALL,
                     _ => PLAIN,
                 };
-                self.line(&format!("  {}", harmless(line)), style)
+                self.line(&line, style)
             });
         }
         let stack = Stack::of(table);

@@ -46,9 +46,9 @@ class Listing {
     this.table = table;
     const usable = (key) => table.columns[table.placeOf(key)]?.shown;
     const first = (...keys) => table.placeOf(keys.find(usable));
-    this.heat = first("cost_change", "count_change", "cost", "count");
-    this.misses = first("misses_change", "misses");
-    const places = new Set([this.heat, first("count_change", "count"), this.misses]);
+    this.heat = first("cost_delta", "count_delta", "cost", "count");
+    this.misses = first("misses_delta", "misses");
+    const places = new Set([this.heat, first("count_delta", "count"), this.misses]);
     this.figures = [...places].filter((place) => place >= 0);
     this.files = lazy(() => this.index());
     this.views = new Map();
