@@ -69,13 +69,13 @@ fn fit(needs: &[Need], columns: &[usize], width: usize) -> Panel {
     panel
 }
 
-/// `text` within `width`, cut in the middle: op names and paths differ at both ends.
-pub fn elide(text: &str, width: usize) -> String {
+/// `text` within `width`, cut after its first `kept` columns. Op names differ at both ends, and paths at the last.
+pub fn elide(text: &str, width: usize, kept: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
     let room = width.saturating_sub(1);
-    let head = &text[..fitting_bytes(text.chars(), room / 2)];
+    let head = &text[..fitting_bytes(text.chars(), room.min(kept))];
     let tail = &text[text.len() - fitting_bytes(text.chars().rev(), room.saturating_sub(head.width()))..];
     format!("{head}…{tail}")
 }
@@ -133,7 +133,7 @@ mod tests {
 
         #[test]
         fn elided_text_fits(text in "[a-z_/漢字é🐍]{0,40}", width in 1..30usize) {
-            prop_assert!(elide(&text, width).width() <= width);
+            prop_assert!(elide(&text, width, width / 2).width() <= width);
         }
 
         #[test]

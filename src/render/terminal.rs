@@ -20,7 +20,7 @@ const PART_COLOURS: [u8; 10] = [33, 208, 35, 167, 135, 178, 37, 205, 106, 245];
 
 /// The least width at which cut text can still be recognized.
 const LEAST_TEXT: usize = 14;
-const SHORT_BAR: usize = 6;
+const SHORT_BAR: usize = 5;
 
 pub fn write(report: &Report, width: Option<usize>, out: &mut dyn Write) -> Result<()> {
     let mut page = Page { out, width: width.unwrap_or(usize::MAX), is_empty: true };
@@ -83,7 +83,7 @@ impl Page<'_> {
         if table.all_rows().next().is_none() {
             return if table.notes.is_empty() { self.line("(none)", DIM) } else { Ok(()) };
         }
-        let needs: Vec<_> = slots.iter().map(|slot| slot.need(table)).collect();
+        let needs: Vec<_> = slots.iter().map(|slot| slot.need(table, self.width)).collect();
         let labels = slots.iter().take_while(|slot| slot.is_label()).count();
         for (number, panel) in layout::panels(&needs, labels, self.width).iter().enumerate() {
             if number > 0 {
@@ -198,9 +198,10 @@ impl Slot<'_> {
         matches!(self, Self::Stack(_) | Self::Column(_, Column { kind: Kind::Text | Kind::Bar, .. }))
     }
 
-    fn need(&self, table: &Table) -> Need {
+    fn need(&self, table: &Table, page_width: usize) -> Need {
         let &Self::Column(place, column) = self else {
-            return Need { full: bars::STACKED_WIDTH, snug: bars::STACKED_WIDTH, least: 30 };
+            let width = bars::STACKED_WIDTH.min(page_width / 8 * 5);
+            return Need { full: width, snug: width, least: width };
         };
         if column.kind == Kind::Bar {
             return Need { full: bars::USUAL_WIDTH, snug: SHORT_BAR, least: 0 };
@@ -223,6 +224,12 @@ impl Slot<'_> {
 
     fn cell(&self, row: &Row, width: usize, style: Style) -> Vec<Piece> {
         let (cell, kind) = match *self {
+            Self::Column(place, column) if column.key == "file" => {
+                return vec![Piece::new(
+                    &layout::elide(&show(row.cell(place), column.kind), width, 0),
+                    style,
+                )];
+            }
             Self::Column(place, column) => (row.cell(place), column.kind),
             Self::Stack(stack) => {
                 let mut bar = Piece::default();
@@ -248,5 +255,8 @@ fn wrapped(text: &str, width: usize, style: Style) -> Vec<Piece> {
     if text.width() <= width {
         return vec![Piece::new(text, style)];
     }
-    layout::wrap(text, width).into_iter().map(|line| Piece::new(&layout::elide(line, width), style)).collect()
+    layout::wrap(text, width)
+        .into_iter()
+        .map(|line| Piece::new(&layout::elide(line, width, width / 2), style))
+        .collect()
 }

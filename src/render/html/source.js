@@ -117,6 +117,7 @@ class Listing {
     if (!this.views.has(file)) this.views.set(file, new FileView(this, file));
     this.current = this.views.get(file);
     this.pane.replaceChildren(this.current.node);
+    this.links.get(file.name).scrollIntoView({ block: "nearest" });
     this.current.goTo(Number(parameters.get("line")));
   }
 }
@@ -154,7 +155,8 @@ class FileView {
     this.node = element(
       "div",
       { style: `--figures:${widths}` },
-      element("h3", {}, file.name),
+      table.hasOther &&
+        note("The table of lines was cut off, so some lines that ran have no figures.", "note warning"),
       source.changed &&
         note(
           "This file has changed since the run, so the figures may stand beside the wrong lines.",
@@ -164,7 +166,13 @@ class FileView {
       element(
         "div",
         { class: "code" },
-        element("div", { class: "line titles" }, titles, element("span", {}, "Line")),
+        element(
+          "div",
+          { class: "line titles" },
+          titles,
+          element("span", {}, "Line"),
+          element("h3", { class: "path" }, element("bdi", {}, file.name)),
+        ),
         chunks,
       ),
     );

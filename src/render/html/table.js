@@ -156,16 +156,14 @@ class TableView {
     const value = this.table.cell(row, place);
     if (kind === "bar") return element("td", { class: kind }, isNumber(value) && bar(Number(value)));
     const trend = kind === "change" && isNumber(value) ? (value > 0 ? "rise" : value < 0 ? "fall" : "") : "";
-    const muted = value === null || (key === "misses" && value === 0) ? "muted" : "";
+    const muted = value === null || (/misses|exits/.test(key) && value === 0) ? "muted" : "";
     const running = key.startsWith("cumulative") ? "running" : "";
     const text = show(value, kind);
-    const href = ["file", "line", "function", "location"].includes(key) && text && this.sourceAddress(row);
-    const content = href
-      ? element("a", { href, tabindex: key === "file" || key === "location" ? 0 : -1 }, text)
-      : text;
+    const href = ["file", "line", "function"].includes(key) && text && this.sourceAddress(row);
+    const content = href ? element("a", { href, tabindex: key === "file" ? 0 : -1 }, text) : text;
     const attributes = {
       class: `${kind} ${trend} ${muted} ${running}`,
-      title: text.length > 40 ? text : null,
+      title: text.length > 24 ? text : null,
     };
     return element(
       "td",
