@@ -4,7 +4,7 @@ use super::output;
 use crate::import::pystats::{self as import, Naming, SourceTree, Stats};
 use crate::profile::{Recording, write_atomically};
 use crate::pystats::{self, Options, Subject};
-use crate::render::Format;
+use crate::render::{Format, Report};
 use anyhow::{Context, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use std::path::{Path, PathBuf};
@@ -76,7 +76,11 @@ impl SizesFrom {
     }
 }
 
+#[cfg(recording)]
+pub use crate::runtime::cpython::describe;
+
 /// The identity and sizes of the CPython at `python`.
+#[cfg(not(recording))]
 pub fn describe(python: &Path) -> anyhow::Result<Recording> {
     bail!("cannot read sizes from {}: that needs Linux on x86-64", python.display())
 }
@@ -99,6 +103,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         Ok(stats)
     };
     let inputs = args.inputs.iter().enumerate().map(load).collect::<anyhow::Result<Vec<_>>>()?;
+    let warnings = inputs.iter().flat_map(|stats| stats.warnings.clone()).collect();
+    output::print_summary(&Report { notes: warnings, ..Report::default() });
     if let Some(path) = &args.json_output {
         write_atomically(path, 0o666, |out| inputs[0].write_json(out))
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -14,6 +14,17 @@ const GC_COLUMNS: [(&str, &str, &str); 5] = [
     ("unreachable", "Not reachable from roots", " objects not reachable from roots"),
 ];
 
+/// The order of the rows in every version's dump, which a summary may have lost.
+const OBJECT_ORDER: &str = "allocations from freelist,frees to freelist,allocations,allocations to 512 bytes,\
+    allocations to 4 kbytes,allocations over 4 kbytes,frees,new values,inline values,interpreter increfs,\
+    interpreter decrefs,increfs,decrefs,interpreter mortal increfs,interpreter mortal decrefs,mortal increfs,\
+    mortal decrefs,interpreter immortal increfs,interpreter immortal decrefs,immortal increfs,\
+    immortal decrefs,materialize dict (on request),materialize dict (new key),materialize dict (too big),\
+    materialize dict (str subclass),dematerialize dict,method cache hits,method cache misses,\
+    method cache collisions,method cache dunder hits,method cache dunder misses";
+const EVENT_ORDER: &str = "set class,set bases,set eval frame func,builtin dict,func modification,\
+    watched dict modification,watched globals modification";
+
 pub fn add_runtime(sheets: &mut Sheets<'_>) {
     let note = "Ratios are of all calls, inlined or not. The kinds of call overlap.";
     sheets
@@ -29,7 +40,7 @@ pub fn add_runtime(sheets: &mut Sheets<'_>) {
 pub fn add_rest(sheets: &mut Sheets<'_>) {
     sheets.add(Sheet::new("rare_events", &["Rare events"], "Event", &[]), |side| {
         let event = |key: &str| Some(key.strip_prefix("Rare event (")?.strip_suffix(')')?.replace('_', " "));
-        Some(plain(side.take_each(event)))
+        Some(plain(in_order(EVENT_ORDER, side.take_each(event))))
     });
     let note = "No other table has a place for these keys.";
     sheets.add_any(Sheet::new("other_counters", &["Other counters"], "Key", &[]).noting(note), |side| {
@@ -40,6 +51,13 @@ pub fn add_rest(sheets: &mut Sheets<'_>) {
     sheets.add(Sheet::new("meta", &["Meta stats"], "Name", &[]), |side| {
         Some(plain([("Number of data files".into(), side.stats.files?)]))
     });
+}
+
+/// `counts` as they are listed in `order`, and then the rest by name.
+fn in_order<T: AsRef<str> + Ord + Clone>(order: &str, mut counts: Vec<(T, i128)>) -> Vec<(T, i128)> {
+    let place = |name: &T| order.split(',').position(|known| known == name.as_ref()).unwrap_or(usize::MAX);
+    counts.sort_by_cached_key(|(name, _)| (place(name), name.clone()));
+    counts
 }
 
 pub fn plain(counts: impl IntoIterator<Item = (String, i128)>) -> Lines {
@@ -65,7 +83,7 @@ pub fn numbered<N: std::str::FromStr>(key: &str, table: &str) -> Option<N> {
 }
 
 fn objects(side: &Side<'_>) -> Lines {
-    let counts = side.take_each(|key| key.strip_prefix("Object "));
+    let counts = in_order(OBJECT_ORDER, side.take_each(|key| key.strip_prefix("Object ")));
     let sum = |is_part: fn(&str) -> bool| -> i128 {
         counts.iter().filter(|(name, _)| is_part(name)).map(|(_, count)| count).sum()
     };
@@ -103,6 +121,7 @@ fn add_collector(sheets: &mut Sheets<'_>) {
             lines.entry(generation.into()).or_insert_with(|| vec![Cell::Missing; columns.len()])[column] =
                 count.into();
         }
+        lines.sort_keys();
         Some(lines)
     });
 }

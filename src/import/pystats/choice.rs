@@ -3,7 +3,7 @@
 use super::release::{Marks, RELEASES, minor};
 use super::stats::split_key;
 use super::summary::Embedded;
-use super::{Names, Naming, Release, some_of};
+use super::{Names, Naming, Release, SourceTree, some_of};
 use anyhow::{Context, ensure};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
@@ -59,11 +59,13 @@ impl<'a> Evidence<'a> {
 
     /// Development builds renumber their opcodes often, and another build's names would look right.
     fn has_numbers_of(&self, names: &Names) -> bool {
-        let can_miss = |number| {
-            names.flagged.contains(number)
-                || names.by_number.get(number).is_some_and(|op| names.head(op).is_some())
-        };
-        !self.is_numbered() || self.flagged == names.flagged && self.missed.iter().all(can_miss)
+        !self.is_numbered() || self.flagged == names.flagged && self.has_misses_of(names)
+    }
+
+    /// Whether every numbered opcode that missed is, by `names`, one that can.
+    fn has_misses_of(&self, names: &Names) -> bool {
+        let is_member = |number| names.by_number.get(number).is_some_and(|op| names.head(op).is_some());
+        self.missed.difference(&self.flagged).all(is_member)
     }
 
     /// The release that fits best. Of equals it is the oldest, unless a key says otherwise.
@@ -93,21 +95,7 @@ impl<'a> Evidence<'a> {
         match naming {
             Naming::Detected => self.use_embedded(&mut choice, embedded),
             Naming::Version(version) => self.use_version(&mut choice, version)?,
-            Naming::Source(tree) => {
-                let own = minor(&choice.version).unwrap_or_default();
-                // A development build writes the keys of the release before it, until it changes them.
-                let latest =
-                    if Some(choice.release) == RELEASES.last() { u32::MAX } else { own.saturating_add(1) };
-                ensure!(
-                    (own..=latest).contains(&tree.minor),
-                    "its counts are from CPython {}, and the source tree is of 3.{}; give the build's own",
-                    choice.version,
-                    tree.minor
-                );
-                choice.version = format!("3.{}", tree.minor);
-                choice.names =
-                    Names { last_common_failure: choice.release.last_common_failure, ..tree.names.clone() };
-            }
+            Naming::Source(tree) => self.use_source(&mut choice, tree)?,
         }
         let unknown = self.unknown_to(&choice.names);
         if !unknown.is_empty() && choice.names.knows_families() {
@@ -133,6 +121,24 @@ impl<'a> Evidence<'a> {
         }
         embedded.failures.iter().for_each(|failures| names.failures.clone_from(failures));
         embedded.call_kinds.iter().for_each(|kinds| names.call_kinds.clone_from(kinds));
+    }
+
+    fn use_source(&self, choice: &mut Choice, tree: &SourceTree) -> anyhow::Result<()> {
+        let own = minor(&choice.version).unwrap_or_default();
+        // A development build writes the keys of the release before it, until it changes them.
+        let has_newest_keys = self.marks.candidates().last() == RELEASES.last();
+        let latest = if has_newest_keys { u32::MAX } else { own.saturating_add(1) };
+        let has_opcodes = self.unknown_to(&tree.names).is_empty() && self.has_misses_of(&tree.names);
+        ensure!(
+            (own..=latest).contains(&tree.minor) && has_opcodes,
+            "its counts, which look like CPython {}'s, do not fit this source tree of 3.{}; give the build's own",
+            choice.version,
+            tree.minor
+        );
+        choice.version = format!("3.{}", tree.minor);
+        choice.names =
+            Names { last_common_failure: choice.release.last_common_failure, ..tree.names.clone() };
+        Ok(())
     }
 
     fn use_version(&self, choice: &mut Choice, version: &str) -> anyhow::Result<()> {

@@ -12,13 +12,18 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 /// The line before a dump that went to stderr.
 const HEADER: &[u8] = b"Specialization stats:";
 
+/// Dumps leave out counters that are 0, so a line may be a few further on than expected.
+const GUESSES: usize = 6;
+
+const TRUNCATED_REMEDY: &str = "Wait until the process that writes it has exited, or remove the file";
+
 /// The sum of some dumps. Its size depends on the number of keys, not of dumps.
 #[derive(Default)]
 pub(super) struct Totals<'a> {
     counters: IndexMap<Box<str>, Counter<'a>, BuildHasherDefault<KeyHasher>>,
     first: Option<Build<'a>>,
     files: i128,
-    notes: Vec<String>,
+    warnings: Vec<String>,
 }
 
 struct Counter<'a> {
@@ -82,11 +87,7 @@ impl<'a> Totals<'a> {
         let mut landmarks = Vec::new();
         let (mut previous, mut expected) = (None, 0);
         while !rest.is_empty() {
-            let foreseen = self.counters.get_index(expected).and_then(|(_, counter)| {
-                let (value, after) = short_number(rest.strip_prefix(&*counter.spelling)?)?;
-                Some((expected, value, after))
-            });
-            let (index, value, after) = match foreseen {
+            let (index, value, after) = match self.foresee(expected, rest) {
                 Some(found) => found,
                 None => {
                     let (line, after) =
@@ -122,7 +123,7 @@ impl<'a> Totals<'a> {
             "{place} is truncated: it lacks its last line, `{last_key}`. {TRUNCATED_REMEDY}"
         );
         if text.last().is_some_and(u8::is_ascii_digit) && !text.ends_with(b" 0") {
-            self.notes
+            self.warnings
                 .push(format!("`{place}` does not end in a newline: its last number may be cut short."));
         }
         landmarks.retain(is_flag);
@@ -134,17 +135,25 @@ impl<'a> Totals<'a> {
         self.expect_build(Build { generation: marks.generation(), flags, path })
     }
 
+    /// The counter and number on the first line of `text`, and the text after it, if that counter is the
+    /// `expected` one or soon follows it.
+    fn foresee<'t>(&self, mut expected: usize, text: &'t [u8]) -> Option<(usize, u64, &'t [u8])> {
+        for _ in 0..GUESSES {
+            let (_, counter) = self.counters.get_index(expected)?;
+            if let Some((value, after)) = text.strip_prefix(&*counter.spelling).and_then(short_number) {
+                return Some((expected, value, after));
+            }
+            expected = counter.next;
+        }
+        None
+    }
+
     /// The index of the counter on `line`, which is made if it is new, and the line's number.
     fn look_up(&mut self, path: &'a Path, line: &[u8]) -> Option<(usize, u64)> {
-        let (key, digits) = str::from_utf8(line).ok()?.trim_ascii_end().rsplit_once(':')?;
-        let value: u64 = digits.trim_ascii_start().parse().ok()?;
-        let spelling = &line[..key.len() + 1 + digits.len() - digits.trim_ascii_start().len()];
-        let key = canonical(key.trim_ascii());
+        let (spelling, key, value) = split_line(line)?;
+        let key = canonical(key);
         if let Some(index) = self.counters.get_index_of(&*key) {
             return Some((index, value));
-        }
-        if !key.starts_with(char::is_alphabetic) || summary::is_reserved(&key) {
-            return None;
         }
         let (index, rule) = (self.counters.len(), Rule::of(&key));
         let counter = Counter {
@@ -186,17 +195,15 @@ impl<'a> Totals<'a> {
             }
         }
         self.files += other.files;
-        self.notes.extend(other.notes);
+        self.warnings.extend(other.warnings);
         Ok(())
     }
 
     pub fn finish(self) -> Raw {
         let counters = self.counters.into_iter().map(|(key, counter)| (key.into(), counter.value)).collect();
-        Raw { counters, files: Some(self.files), notes: self.notes, ..Raw::default() }
+        Raw { counters, files: Some(self.files), warnings: self.warnings, ..Raw::default() }
     }
 }
-
-const TRUNCATED_REMEDY: &str = "Wait until the process that writes it has exited, or remove the file";
 
 /// Where the counters start: after a title, or after whatever else the program wrote to stderr.
 pub(super) fn start(text: &[u8]) -> Option<usize> {
@@ -209,16 +216,21 @@ pub(super) fn start(text: &[u8]) -> Option<usize> {
             return Some(run_start);
         }
         offset += line.len();
-        let value =
-            trimmed.rsplitn(2, |&byte| byte == b':').next().filter(|value| value.len() < trimmed.len());
-        let is_counter = value.is_some_and(|value| {
-            !value.is_empty() && value.starts_with(b" ") && value.trim_ascii().iter().all(u8::is_ascii_digit)
-        });
-        if !(is_counter && trimmed[0].is_ascii_alphabetic() || trimmed.is_empty()) {
+        // A title may end in a time of day, which has no space after its colon.
+        let is_counter = split_line(line).is_some_and(|(spelling, ..)| spelling.ends_with(b" "));
+        if !is_counter && !trimmed.is_empty() {
             run_start = offset;
         }
     }
     None
+}
+
+/// A counter's line up to its number, its key, and the number.
+fn split_line(line: &[u8]) -> Option<(&[u8], &str, u64)> {
+    let text = str::from_utf8(line).ok()?.trim_ascii_end();
+    let (key, digits) = text.split_once(':').map(|(key, digits)| (key.trim_ascii(), digits.trim_ascii()))?;
+    let is_key = key.starts_with(char::is_alphabetic) && !summary::is_reserved(key);
+    is_key.then_some((&line[..text.len() - digits.len()], key, digits.parse().ok()?))
 }
 
 fn is_ignored(line: &[u8]) -> bool {
@@ -244,7 +256,9 @@ fn not_a_dump(path: &Path, text: &[u8]) -> anyhow::Error {
     match text.trim_ascii() {
         [] => anyhow!("{place} is empty, so its dump is truncated. {TRUNCATED_REMEDY}"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => anyhow!("{place} is UTF-16; save it as UTF-8"),
-        _ => anyhow!("{place} is not a pystats dump or summary: no line starts with `opcode[`"),
+        _ => anyhow!(
+            "{place} is not a pystats dump or summary: no line starts with `opcode[`, nor the file with `{{`"
+        ),
     }
 }
 
@@ -253,7 +267,7 @@ fn bad_line(path: &Path, text: &[u8], remaining: usize, line: &[u8]) -> anyhow::
     let number = 1 + memchr::memchr_iter(b'\n', &text[..text.len() - remaining]).count();
     let quoted: String = String::from_utf8_lossy(line.trim_ascii()).chars().take(100).collect();
     let place = format!("{}:{number}", path.display());
-    if line.contains(&b'\r') && !line.ends_with(b"\r\n") && line.trim_ascii().contains(&b'\r') {
+    if line.trim_ascii().contains(&b'\r') {
         anyhow!("{place}: lines end in a carriage return alone; save the file with LF or CRLF")
     } else if line.ends_with(b"\n") {
         anyhow!(
@@ -261,5 +275,64 @@ fn bad_line(path: &Path, text: &[u8], remaining: usize, line: &[u8]) -> anyhow::
         )
     } else {
         anyhow!("{place}: the dump is truncated in the middle of `{quoted}`. {TRUNCATED_REMEDY}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::BTreeMap;
+
+    /// Keys that are prefixes of one another, to mislead the guess at the next line.
+    const KEYS: [&str; 5] = ["Frames", "Frames 1", "Frames pushed", "opcode[A].x", "opcode[A].x[1]"];
+    const ENDINGS: [&str; 4] = ["\n", "\r\n", " \n", "\n\n"];
+
+    fn lines() -> impl Strategy<Value = Vec<(usize, u64, bool, usize)>> {
+        let value = prop_oneof![0..100u64, any::<u64>(), Just(u64::MAX)];
+        prop::collection::vec((0..KEYS.len(), value, any::<bool>(), 0..ENDINGS.len()), 0..20)
+    }
+
+    fn text(lines: &[(usize, u64, bool, usize)]) -> String {
+        let line = |&(key, value, is_padded, ending): &(usize, u64, bool, usize)| {
+            let pad = if is_padded { " " } else { "" };
+            format!("{pad}{}{pad}: {value}{}", KEYS[key], ENDINGS[ending])
+        };
+        format!(
+            "opcode[A].specializable : 1\n{}{}: 0\n",
+            lines.iter().map(line).collect::<String>(),
+            LAST_KEYS[3]
+        )
+    }
+
+    proptest! {
+        #![proptest_config(crate::render::seeded())]
+
+        #[test]
+        fn totals_are_plain_sums_however_dumps_are_batched(
+            dumps in prop::collection::vec(lines(), 1..6),
+            batch in 1..6usize,
+        ) {
+            let mut expected = BTreeMap::from([("opcode[A].specializable".to_owned(), 1), (LAST_KEYS[3].into(), 0)]);
+            for &(key, value, ..) in dumps.iter().flatten() {
+                *expected.entry(KEYS[key].into()).or_default() += i128::from(value);
+            }
+            let mut all = Totals::default();
+            for batch in dumps.chunks(batch) {
+                let mut totals = Totals::default();
+                batch.iter().for_each(|lines| totals.add_dump("a".as_ref(), text(lines).as_bytes()).unwrap());
+                all.add_totals(totals).unwrap();
+            }
+            let raw = all.finish();
+            prop_assert_eq!(raw.files, Some(dumps.len() as i128));
+            prop_assert_eq!(BTreeMap::from_iter(raw.counters), expected);
+        }
+
+        #[test]
+        fn a_dump_cut_before_its_last_number_is_refused(lines in lines(), cut: prop::sample::Index) {
+            let text = text(&lines);
+            let cut = &text.as_bytes()[..cut.index(text.len() - 1)];
+            prop_assert!(Totals::default().add_dump("a".as_ref(), cut).is_err());
+        }
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn read(folder: &Path) -> anyhow::Result<Raw> {
     );
     let mut raw = totals.finish();
     if !strays.is_empty() {
-        raw.notes.push(format!("Skipped, as not dumps: {}.", some_of(&strays)));
+        raw.warnings.push(format!("Skipped in `{}`, as not dumps: {}.", folder.display(), some_of(&strays)));
     }
     Ok(raw)
 }

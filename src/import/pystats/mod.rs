@@ -47,6 +47,7 @@ struct Raw {
     files: Option<i128>,
     embedded: summary::Embedded,
     notes: Vec<String>,
+    warnings: Vec<String>,
 }
 
 /// Reads a dump, a folder of dumps or a JSON summary as a profile.

@@ -12,7 +12,7 @@ impl Stats {
         let mut recording = Recording {
             runtime: Runtime { jit: (!self.uops.is_empty()).then_some(Jit::On), ..self.runtime() },
             processes: self.files.map(|files| narrow(files, "files")).transpose()?,
-            notes: self.notes.iter().chain(&self.size_note).cloned().collect(),
+            notes: self.notes.iter().chain(&self.warnings).chain(&self.size_note).cloned().collect(),
             ..Recording::default()
         };
         let (mut ops, mut pairs) = (BTreeMap::new(), BTreeMap::new());

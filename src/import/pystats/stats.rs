@@ -31,8 +31,10 @@ pub struct Stats {
     pub uops: BTreeMap<String, OpStats>,
     /// Every counter that is not in `opcodes` or `uops`, by its key, in the order of the dump.
     pub others: IndexMap<String, i128>,
-    /// What the reader should know about the input.
+    /// What the reader of a report should know about the counts.
     pub notes: Vec<String>,
+    /// What was odd about the files, which is no part of the report.
+    pub warnings: Vec<String>,
     /// Where the uops' sizes came from, if any has one.
     pub size_note: Option<String>,
     pub(super) counters: IndexMap<String, i128>,
@@ -155,7 +157,20 @@ impl Stats {
         }
         let size_note = uops.values().any(|uop| uop.code_size.is_some()).then(|| sizes::FROM_KEYS.into());
         let (files, extras, notes) = (raw.files, raw.embedded.extras, [raw.notes, notes].concat());
-        Ok(Self { version, release, names, files, opcodes, uops, others, notes, size_note, counters, extras })
+        Ok(Self {
+            version,
+            release,
+            names,
+            files,
+            opcodes,
+            uops,
+            others,
+            notes,
+            warnings: raw.warnings,
+            size_note,
+            counters,
+            extras,
+        })
     }
 
     /// The build, as far as the counters show it.

@@ -39,7 +39,7 @@ pub(super) fn is_reserved(key: &str) -> bool {
 pub(super) fn read(text: &[u8]) -> anyhow::Result<Raw> {
     let mut parser = serde_json::Deserializer::from_slice(text);
     let parsed = parser.deserialize_map(Summary).and_then(|raw| parser.end().map(|()| raw));
-    let mut raw = parsed.context("not a whole pystats summary, as `--json-output` writes")?;
+    let mut raw = parsed.context("not a pystats summary, which is plain JSON with whole numbers")?;
     ensure!(
         raw.counters.keys().any(|key| key.starts_with("opcode[") || key.starts_with("uops[")),
         "not a pystats summary: it counts no opcode"
@@ -80,17 +80,17 @@ impl<'de> Visitor<'de> for Summary {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Raw, A::Error> {
         let mut raw = Raw::default();
         while let Some(key) = map.next_key::<String>()? {
-            let embedded = &mut raw.embedded;
-            match key.as_str() {
-                FILES => raw.files = Some(count(&mut map, &key)?),
+            let (key, embedded) = (key.trim_ascii(), &mut raw.embedded);
+            match key {
+                FILES => raw.files = Some(count(&mut map, key)?),
                 VERSION => embedded.version = map.next_value()?,
                 SPECIALIZED => embedded.specialized = map.next_value()?,
                 CALL_KINDS => embedded.call_kinds = map.next_value()?,
                 FAILURES => embedded.failures = map.next_value()?,
-                _ if is_reserved(&key) => drop(embedded.extras.insert(key, map.next_value()?)),
+                _ if is_reserved(key) => drop(embedded.extras.insert(key.into(), map.next_value()?)),
                 _ => {
-                    let value = count(&mut map, &key)?;
-                    if raw.counters.insert(canonical(key.trim()).into(), value).is_some() {
+                    let value = count(&mut map, key)?;
+                    if raw.counters.insert(canonical(key).into(), value).is_some() {
                         return Err(de::Error::custom(format_args!("`{key}` is there twice")));
                     }
                 }
@@ -103,7 +103,7 @@ impl<'de> Visitor<'de> for Summary {
 /// Read as 128 bits: some versions let a counter wrap below zero, and the script's sums then pass 64.
 fn count<'de, A: MapAccess<'de>>(map: &mut A, key: &str) -> Result<i128, A::Error> {
     let value = map.next_value::<u128>().ok().filter(|&value| value < MAX_COUNT);
-    value.map(u128::cast_signed).ok_or_else(|| de::Error::custom(format_args!("`{key}` has no count")))
+    value.map(u128::cast_signed).ok_or_else(|| de::Error::custom(format_args!("`{key}` is not a count")))
 }
 
 impl Stats {
