@@ -1,4 +1,5 @@
 //! Tests of opcost as its users meet it. They are one program, which links once.
 
+mod pystats;
 mod render;
 mod support;
