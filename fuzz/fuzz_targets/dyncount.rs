@@ -1,0 +1,8 @@
+#![no_main]
+
+use opcost::import::dyncount;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    dyncount::recognises(bytes);
+    let _ = dyncount::read("input".as_ref(), bytes);
+});
