@@ -6,6 +6,8 @@ pub mod cli;
 
 pub mod import;
 
+pub mod input;
+
 pub mod profile;
 
 pub mod pystats;

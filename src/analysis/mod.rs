@@ -12,6 +12,8 @@ mod measure;
 mod notes;
 mod options;
 mod pattern;
+#[cfg(test)]
+mod properties;
 mod rank;
 mod report;
 mod side;

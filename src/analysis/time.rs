@@ -4,6 +4,7 @@ use super::measure::{Measure, ratio};
 use super::side::Side;
 use super::{CostModel, Result, Scope, refuse};
 use crate::profile::{Profile, Tier};
+use crate::render::Cell;
 use std::collections::BTreeMap;
 
 /// Standard deviations in a 95% interval.
@@ -27,17 +28,18 @@ pub fn share_error(row: &Measure, all: &Measure) -> Option<f64> {
 }
 
 /// Nanoseconds for each execution, and how far that may be off. People get only the digits that mean something.
-pub fn each(row: &Measure, for_people: bool) -> Option<(f64, f64)> {
+pub fn each(row: &Measure, for_people: bool) -> Option<[Cell; 2]> {
     let each =
         ratio(row.ns?, row.timed).filter(|_| row.samples >= if for_people { FEW_SAMPLES } else { 1 })?;
     let samples = row.samples as f64;
     // The upper arm of the score interval of a Poisson count.
     let error = each * (Z * Z / 2.0 + Z * (samples + Z * Z / 4.0).sqrt()) / samples;
     if !for_people || error == 0.0 {
-        return Some((each, error));
+        return Some([each.into(), error.into()]);
     }
     let step = 10f64.powf((error / 2.0).log10().floor());
-    Some(((each / step).round() * step, (error / step).ceil() * step))
+    let rounded = [(each / step).round() * step, (error / step).ceil() * step];
+    Some(rounded.map(|ns| if step >= 1.0 { Cell::Int(ns as i128) } else { ns.into() }))
 }
 
 /// The text of a cost file that weighs each op by the time that `profile` measured for it.

@@ -180,16 +180,6 @@ impl View {
             _ => None,
         }
     }
-
-    /// How many rows a web page holds: those of a whole test suite must open at once.
-    fn page_rows(self) -> usize {
-        match self {
-            Self::Lines => 3000,
-            Self::Ops | Self::Classes | Self::Time | Self::Functions => 1000,
-            Self::Specialization | Self::Sites | Self::Pairs | Self::Exits => 300,
-            Self::Traces => 100,
-        }
-    }
 }
 
 impl Layout {
@@ -246,9 +236,11 @@ impl Plan {
         let by = by.or(view.groupings().first().copied()).unwrap_or(Grouping::Op);
         let layout = view.layout(by);
         let top = match (options.top, options.format) {
-            (_, Format::Callgrind) | (Some(0), _) | (None, Format::Json | Format::Csv) => usize::MAX,
+            (_, Format::Callgrind) | (Some(0), _) | (None, Format::Json | Format::Csv | Format::Html) => {
+                usize::MAX
+            }
             (Some(top), _) => top,
-            (None, Format::Html) => view.page_rows(),
+
             (None, _) => 20,
         };
         Self { view, by, sort: options.sort.unwrap_or(layout.lead()), layout, top, is_extra: false }

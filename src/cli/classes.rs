@@ -3,7 +3,7 @@
 use super::output;
 use super::report::shared;
 use crate::analysis::{self, Pattern};
-use crate::import::input;
+use crate::input;
 use crate::render::Format;
 use anyhow::{Context, bail};
 use std::io::{ErrorKind, Write};

@@ -3,7 +3,7 @@
 use super::pystats::SizesFrom;
 use super::report::shared::{self, Shared, Sizes};
 use crate::analysis::{self, Compared, Difference, Gate, Limit};
-use crate::import::input;
+use crate::input;
 use crate::render::{Format, Report};
 use anyhow::Context;
 use std::path::PathBuf;
@@ -84,7 +84,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         false => analysis::gate(sides, &gate, &options)?,
     };
     // The verdict is the first note. A CI log should show it wherever the report goes.
-    let is_unseen = !gate.limits.is_empty() && (shared.output.is_some() || shared.format != Format::Table);
+    let is_unseen = !gate.limits.is_empty() && (shared.output.is_some() || shared.format() != Format::Table);
     let verdict = is_unseen.then(|| Report { notes: report.notes[..1].into(), ..Report::default() });
     shared.emit(report, &profiles[1])?;
     verdict.iter().for_each(super::output::print_summary);

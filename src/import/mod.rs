@@ -2,6 +2,3 @@
 
 pub mod dyncount;
 pub mod pystats;
-
-#[path = "../input/mod.rs"]
-pub mod input;

@@ -12,6 +12,13 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
+/// What `--format json` writes, which is easily taken for a profile.
+#[derive(serde::Deserialize)]
+struct JsonReport {
+    #[serde(rename = "tables")]
+    _tables: serde::de::IgnoredAny,
+}
+
 /// Reads a profile, a pystats dump, a folder of dumps, a pystats JSON file or a dyncount table.
 pub fn load(path: &Path) -> Result<Profile> {
     if path.is_dir() {
@@ -23,6 +30,9 @@ pub fn load(path: &Path) -> Result<Profile> {
     }
     if bytes.trim_ascii().is_empty() {
         bail!("{}: the file is empty; `opcost run -- COMMAND` records a profile", path.display());
+    }
+    if serde_json::from_slice::<JsonReport>(&bytes).is_ok() {
+        bail!("{} is a report, not a profile; give the file that `opcost run` wrote", path.display());
     }
     if dyncount::recognises(&bytes) {
         return dyncount::read(path, &bytes);

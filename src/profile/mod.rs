@@ -6,6 +6,8 @@ mod detail;
 mod file;
 mod merge;
 mod op;
+#[cfg(test)]
+pub(crate) mod properties;
 mod run;
 mod runtime;
 

@@ -1,5 +1,6 @@
 //! Tests of opcost as its users meet it. They are one program, which links once.
 
+mod analysis;
 mod pystats;
 mod render;
 mod support;

@@ -55,7 +55,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         "--save-costs and --output name the same file"
     );
     let model = shared.model(None)?;
-    let wants_classes = shared.view.map_or(shared.format == Format::Html, |view| view == View::Classes);
+    let wants_classes = shared.view.map_or(shared.format() == Format::Html, |view| view == View::Classes);
     let mut side_by_side = (inputs.len() > 1 && wants_classes).then(SideBySide::default);
     let (profile, merge_notes) = shared::merge(&inputs, sizes_from.as_deref(), |path, profile| {
         let Some(tables) = &mut side_by_side else { return Ok(()) };

@@ -2,8 +2,8 @@
 
 use crate::analysis::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
 use crate::cli::output;
-use crate::import::input;
 use crate::import::pystats;
+use crate::input;
 use crate::profile::{Profile, Recording, Tier};
 use crate::render::{Format, Report};
 use anyhow::{Context, Result, bail, ensure};
@@ -21,13 +21,13 @@ pub struct Shared {
     /// What a row stands for
     #[arg(long, value_enum, ignore_case = true, value_name = "GROUPING")]
     by: Option<Grouping>,
-    /// How to write the report
-    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    pub format: Format,
+    /// How to write the report [default: what FILE's extension names, or table]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
     /// Write the report to FILE
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Show N rows and sum up the rest; 0 shows all [default: 20; all for JSON and CSV]
+    /// Show N rows and sum up the rest; 0 shows all [default: 20; all for JSON, CSV and HTML]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     /// The order of the rows [default: the view's main figure]
@@ -76,6 +76,11 @@ fn extra(text: &str) -> Result<(Pattern, Amount)> {
 }
 
 impl Shared {
+    pub fn format(&self) -> Format {
+        let extension = self.output.as_deref().and_then(Path::extension).and_then(|text| text.to_str());
+        self.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok()).unwrap_or_default()
+    }
+
     pub fn options(&self, profiles: &[&Profile]) -> Result<Options> {
         let scope = Scope {
             region: self.region.clone(),
@@ -84,7 +89,7 @@ impl Shared {
             runtime: self.runtime.clone(),
             tier: self.tier,
         };
-        let Self { view, by, sort, top, format, .. } = *self;
+        let (&Self { view, by, sort, top, .. }, format) = (self, self.format());
         let classes = classes(self.classes.as_deref())?;
         Ok(Options { view, by, sort, top, format, scope, classes, keep: self.keep.clone(), clock: None })
     }
@@ -112,10 +117,10 @@ impl Shared {
 
     /// Writes `report`. A web page shows the source of `profile`.
     pub fn emit(&self, mut report: Report, profile: &Profile) -> Result<()> {
-        if self.format == Format::Html {
+        if self.format() == Format::Html {
             report.sources = input::read_sources(&report, profile);
         }
-        output::emit(&report, self.format, self.output.as_deref())?;
+        output::emit(&report, self.format(), self.output.as_deref())?;
         // Freeing a large report cell by cell would only delay the exit.
         std::mem::forget(report);
         Ok(())

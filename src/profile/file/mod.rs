@@ -107,8 +107,11 @@ pub fn write_atomically(
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let old = std::fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fill(&mut std::fs::OpenOptions::new().write(true).open(path)?);
+    // These may lead to a log that the shell has opened, which must be added to and not replaced.
+    let is_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name));
+    if is_descriptor || old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fill(&mut std::fs::OpenOptions::new().append(true).open(path)?);
     }
     let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let mut builder = tempfile::Builder::new();
