@@ -12,12 +12,12 @@ const HEADER_BYTES: usize = 8192;
 
 /// Whether `bytes` look like a dyncount table.
 pub fn recognises(bytes: &[u8]) -> bool {
-    String::from_utf8_lossy(&bytes[..bytes.len().min(HEADER_BYTES)]).lines().any(names_the_reader)
+    text(&bytes[..bytes.len().min(HEADER_BYTES)]).lines().any(names_the_reader)
 }
 
 /// Reads the table in `bytes`, which came from `path`.
 pub fn read(path: &Path, bytes: &[u8]) -> anyhow::Result<Profile> {
-    let text = String::from_utf8_lossy(bytes);
+    let text = text(bytes);
     let mut lines = text.lines().zip(1..);
     let comment: Vec<&str> =
         lines.by_ref().map(|(line, _)| line).take_while(|line| !names_the_reader(line)).collect();
@@ -38,6 +38,10 @@ pub fn read(path: &Path, bytes: &[u8]) -> anyhow::Result<Profile> {
     Ok(Profile { recordings: vec![recording], ..Profile::default() })
 }
 
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn names_the_reader(line: &str) -> bool {
     let ends_with = |word: &str, name: &str| word.to_ascii_uppercase().ends_with(name);
     matches!(line.split_whitespace().collect::<Vec<_>>()[..],
@@ -47,7 +51,7 @@ fn names_the_reader(line: &str) -> bool {
 /// The runtime in the comment's "SBCL version 2.6.5 on example".
 fn runtime(comment: &[&str]) -> Runtime {
     let stated = comment.iter().rev().find_map(|line| {
-        let (vm, rest) = line.split_once(" version ")?;
+        let (vm, rest) = line.split_once("version").filter(|(vm, _)| vm.ends_with(char::is_whitespace))?;
         Some((vm.trim(), rest.split_whitespace().next()?))
     });
     let (vm, version) = stated.unwrap_or(("SBCL", "unknown"));

@@ -1,12 +1,31 @@
-//! SBCL.
+//! Counts the VOPs of all that an SBCL compiles while it runs.
+//!
+//! The Lisp in `lisp/` hooks the compiler, puts counters into its code and logs a description of each piece. All
+//! that follows from the counters is worked out here.
 
-use super::{Attachment, Newcomer, Refusal, Settings, Vm};
+mod flow;
+mod forms;
+mod harvest;
+mod hooks;
+mod record;
 
-pub(crate) struct Sbcl;
+use super::{Attachment, Harvest, Log, Newcomer, Reader, Refusal, Settings, Snapshot, Vm, counts_as_text};
+use crate::profile::{Counts, Op, OpFacts, Runtime};
+use crate::shared::layout::block;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// Bytes of counters for each thread: about 16 million counters.
+const ROOM: u32 = 1 << 28;
+
+pub(crate) struct Sbcl {
+    detail: bool,
+    builds: HashMap<String, Rc<Build>>,
+}
 
 impl Sbcl {
-    pub fn new(_settings: &Settings) -> Self {
-        Self
+    pub fn new(settings: &Settings) -> Self {
+        Self { detail: settings.detail, builds: HashMap::new() }
     }
 }
 
@@ -15,7 +34,52 @@ impl Vm for Sbcl {
         file_name == "sbcl"
     }
 
-    fn plan(&mut self, _greeting: &[u8], _process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
-        Err(Refusal::Build("SBCL cannot be counted yet".into()))
+    /// `greeting` is the runtime's `build_id`, which SBCL itself uses to match a core to its runtime.
+    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
+        let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(greeting));
+        let form = process.folder.any().and_then(|cache| hooks::loading_form(cache, &id, self.detail)).map_err(|error| {
+            Refusal::Build(format!(
+                "SBCL ran uncounted, because opcost could not write to its cache ({error}); set XDG_CACHE_HOME"
+            ))
+        })?;
+        let path = process.proc.join("exe").read_link().ok().map(|path| path.to_string_lossy().into_owned());
+        let runtime = Runtime { vm: "SBCL".into(), build: Some(id.clone()), path, ..Runtime::default() };
+        let reader = self.builds.entry(id).or_insert_with(|| Rc::new(Build { runtime, detail: self.detail })).clone();
+        Ok(Attachment { reader, fixed_end: block::COUNTERS, room: ROOM, plan: form.into(), gaps: Vec::new() })
+    }
+}
+
+struct Build {
+    /// All but its version, which only Lisp knows.
+    runtime: Runtime,
+    detail: bool,
+}
+
+impl Reader for Build {
+    /// A VOP has no size of its own, and a program can define more of them.
+    fn facts(&self) -> BTreeMap<Op, OpFacts> {
+        BTreeMap::new()
+    }
+
+    fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest {
+        harvest::harvest(&self.runtime, self.detail, log, snapshot)
+    }
+
+    /// `active` asks nothing. `function PACKAGE\nNAME` asks for a function's counts, with its local functions'.
+    fn answer(&self, request: &str, counts: &dyn Fn() -> Counts) -> Option<String> {
+        if request == "active" {
+            return Some(String::new());
+        }
+        let (package, name) = request.strip_prefix("function ")?.split_once('\n')?;
+        let inside = format!(" :IN {name})");
+        let mut own = Counts::default();
+        for (function, sites) in counts().detail?.functions {
+            if function.package.as_deref() == Some(package) && (function.name == name || function.name.ends_with(&inside)) {
+                for (site, tally) in sites {
+                    own.ops.entry(site.op).or_default().add(&tally).ok()?;
+                }
+            }
+        }
+        Some(counts_as_text(&own))
     }
 }
