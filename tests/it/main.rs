@@ -3,4 +3,5 @@
 mod analysis;
 mod pystats;
 mod render;
+mod sbcl;
 mod support;

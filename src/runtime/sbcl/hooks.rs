@@ -17,6 +17,7 @@ const HOOKS: &str = concat!(
     include_str!("lisp/describe.lisp"),
     include_str!("lisp/probe.lisp"),
     include_str!("lisp/arm.lisp"),
+    include_str!("lisp/asdf.lisp"),
     include_str!("lisp/install.lisp"),
 );
 

@@ -32,13 +32,17 @@ The agent takes locks, so the thread must not be stopped or interrupted in there
 
 (defvar *compiling* nil)
 
+(defun call-compiling (compiling function)
+  "Calls FUNCTION with this thread counting in the counters' twins if COMPILING, and else in the counters."
+  (flet ((switch (on) (agent "opcost_sbcl_compiling" sb-alien:void sb-alien:int (if on 1 0))))
+    (if (eq (not compiling) (not *compiling*))
+        (funcall function)
+        (let ((*compiling* compiling))
+          (unwind-protect (progn (switch compiling) (funcall function))
+            (switch (not compiling)))))))
+
 (defun call-as-compile-time (function &rest arguments)
-  (flet ((switch (on) (agent "opcost_sbcl_compiling" sb-alien:void sb-alien:int on)))
-    (if *compiling*
-        (apply function arguments)
-        (let ((*compiling* t))
-          (unwind-protect (progn (switch 1) (apply function arguments))
-            (switch 0))))))
+  (call-compiling t (lambda () (apply function arguments))))
 
 ;;;; Records are in the format of the postcard crate. record.rs has their layout.
 

@@ -3,9 +3,8 @@
 (in-package "OPCOST-HOOKS")
 
 (defun code-probes (code)
-  "The constant that describes the probes in CODE, less its tag. Only sb-cover's map can follow it."
-  (loop with words = (sb-kernel:code-header-words code)
-        for index from (1- words) downto (max (- words 3) sb-vm:code-constants-offset)
+  "The constant that describes the probes in CODE, less its tag."
+  (loop for index from (1- (sb-kernel:code-header-words code)) downto sb-vm:code-constants-offset
         for constant = (sb-kernel:code-header-ref code index)
         when (and (consp constant) (eql (first constant) +probe-tag+))
           return (rest constant)))

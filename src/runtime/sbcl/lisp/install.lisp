@@ -1,37 +1,11 @@
-;;;; The hooks into SBCL and ASDF, and their removal before a core is saved.
+;;;; The hooks into SBCL, and their removal before a core is saved.
 
 (in-package "OPCOST-HOOKS")
 
-(defun native-directory (pathname)
-  (sb-ext:native-namestring (make-pathname :name nil :type nil :version nil :defaults pathname)))
-
-(defun starts-with-p (prefix string)
-  (eql (mismatch prefix string) (length prefix)))
-
-;;;; ASDF's FASL cache
-
-(defparameter *fasl-folder* (concatenate 'string (native-directory *load-truename*) "fasl"))
-
-(defun asdf-translator ()
-  (let ((package (find-package "ASDF/OUTPUT-TRANSLATIONS")))
-    (and package (find-symbol "APPLY-OUTPUT-TRANSLATIONS" package))))
-
-(defun translate-privately (translate path)
-  "Sends to opcost's folder all FASLs, and whatever else ASDF would put in the user's cache."
-  (let ((usual (funcall translate path)))
-    (if (and (typep usual '(and pathname (not logical-pathname)))
-             (eq (first (pathname-directory usual)) :absolute)
-             (not (wild-pathname-p usual))
-             (or (equal (pathname-type usual) sb-fasl:*fasl-file-type*) (not (equal usual (pathname path))))
-             (not (starts-with-p *fasl-folder* (sb-ext:native-namestring path))))
-        (sb-ext:parse-native-namestring (concatenate 'string *fasl-folder* (sb-ext:native-namestring path)))
-        usual)))
-
-(defun hook-asdf ()
-  "ASDF can be loaded, and upgraded, at any time."
-  (let ((name (asdf-translator)))
-    (when (and name (fboundp name) (not (sb-int:encapsulated-p name :opcost)))
-      (sb-int:encapsulate name :opcost #'translate-privately))))
+(defun add-hooks (hooks)
+  (loop for (name . hook) in hooks
+        unless (sb-int:encapsulated-p name :opcost)
+          do (sb-int:encapsulate name :opcost (fdefinition hook))))
 
 ;;;; New code
 
@@ -53,10 +27,11 @@
 
 (defun arm-new-code (log code reason)
   (or-else-incomplete
-    (hook-asdf)
-    (unless (arm-and-keep code)
-      (when (and (string= reason "load") *load-truename* (not (eq *package* (find-package "OPCOST"))))
-        (note-precompiled *load-truename*))))
+    (add-hooks (asdf-hooks))
+    (cond ((code-probes code) (arm-and-keep code))
+          ((api-code-p))
+          ((string/= reason "load") (error "the compiler went round the hooks"))
+          (*load-truename* (note-precompiled *load-truename*))))
   (funcall log code reason))
 
 ;;;; GC time
@@ -64,12 +39,12 @@
 (defvar *gc-counter* nil)
 (defvar *gc-time* (list 0) "Its CAR is the part of SBCL's own total that has been counted.")
 
-(defun count-gc-time (post-gc &rest arguments)
-  (let ((counted (car *gc-time*))
-        (total sb-ext:*gc-run-time*))
-    (when (and (eql counted (sb-ext:compare-and-swap (car *gc-time*) counted total)) (> total counted))
-      (add-to-counter *gc-counter* (* (- total counted) (floor 1000000000 internal-time-units-per-second)))))
-  (apply post-gc arguments))
+(defun count-gc-time (function &rest arguments)
+  (multiple-value-prog1 (apply function arguments)
+    (let ((counted (car *gc-time*))
+          (total sb-ext:*gc-run-time*))
+      (when (eql counted (sb-ext:compare-and-swap (car *gc-time*) counted total))
+        (add-to-counter *gc-counter* (* (- total counted) (floor 1000000000 internal-time-units-per-second)))))))
 
 ;;;; All the hooks
 
@@ -94,28 +69,28 @@
     (sb-fasl::possibly-log-new-code . arm-new-code)
     (sb-kernel:internal-error . call-as-stop)
     (sb-sys:invoke-interruption . call-as-stop)
-    (sb-c::sub-compile-file . call-as-compile-time)
+    (compile-file . call-as-compile-time)
     (sb-c::compile-component . call-as-compile-time)
     (sb-kernel:valid-macroexpand-hook . compile-time-expander)
     (sb-kernel::post-gc . count-gc-time)
+    (sb-ext:gc . count-gc-time)
     (sb-impl::deinit . save-without-hooks)
     (sb-ext:save-lisp-and-die . reinstall-if-save-fails)))
 
 (defun install ()
+  (loop for (name) in *hooks* unless (fboundp name) do (error "it has no ~A" name))
   (setf *gc-counter* (reserve-counters 1)
         (car *gc-time*) sb-ext:*gc-run-time*)
   (when *gc-counter*
     (log-record :start (lisp-implementation-version) *gc-counter*)
-    (loop for (name . hook) in *hooks* do (sb-int:encapsulate name :opcost (fdefinition hook)))
-    (hook-asdf)
+    (add-hooks (append *hooks* (asdf-hooks)))
     ;; A core that was saved under opcost keeps a list of its code with probes.
     (dolist (pointer (shiftf (get :opcost :disarmed) nil))
       (let ((code (sb-ext:weak-pointer-value pointer)))
         (when code (arm-and-keep code))))))
 
 (defun uninstall ()
-  (dolist (name (remove nil (cons (asdf-translator) (mapcar #'car *hooks*))))
-    (sb-int:unencapsulate name :opcost))
+  (loop for (name) in (append *hooks* (asdf-hooks)) do (sb-int:unencapsulate name :opcost))
   (dolist (pointer (shiftf (car *armed*) nil))
     (let ((code (sb-ext:weak-pointer-value pointer)))
       (when code

@@ -91,8 +91,12 @@ its label and what it says is running: 0 for nothing counted, or else 1 + a site
 
 (defvar *component* nil "The component being given probes, and its constant.")
 
+(defun api-code-p ()
+  "Whether this is the program's own copy of opcost.lisp, which is not counted."
+  (eq *package* (find-package "OPCOST")))
+
 (defun generate-probed-code (generate component)
-  (if (eq *package* (find-package "OPCOST"))
+  (if (api-code-p)
       (let ((*component* nil)) (funcall generate component))
       (let ((constant (list +probe-tag+)))
         (vector-push-extend (sb-c::make-constant constant sb-kernel:*universal-type*)

@@ -1,0 +1,51 @@
+;;;; Gives ASDF a FASL cache of opcost's own, and makes a cold cache count the same as a warm one.
+
+(in-package "OPCOST-HOOKS")
+
+(defun native-directory (pathname)
+  (sb-ext:native-namestring (make-pathname :name nil :type nil :version nil :defaults pathname)))
+
+(defun starts-with-p (prefix string)
+  (eql (mismatch prefix string) (length prefix)))
+
+(defparameter *fasl-folder* (concatenate 'string (native-directory *load-truename*) "fasl"))
+
+(defun translate-privately (translate path)
+  "Sends to opcost's folder all FASLs, and whatever else ASDF would put in the user's cache."
+  (let ((usual (funcall translate path)))
+    (if (and (typep usual '(and pathname (not logical-pathname)))
+             (eq (first (pathname-directory usual)) :absolute)
+             (not (wild-pathname-p usual))
+             (or (equal (pathname-type usual) sb-fasl:*fasl-file-type*) (not (equal usual (pathname path)))))
+        (let ((name (sb-ext:native-namestring (translate-logical-pathname path))))
+          (sb-ext:parse-native-namestring
+           (if (starts-with-p *fasl-folder* name) name (concatenate 'string *fasl-folder* name))))
+        usual)))
+
+(defun perform-apart (perform operation component)
+  "Building is compile time. Testing, and an operation of the user's own, are the program."
+  (let ((name (type-of operation)))
+    (call-compiling (and (symbol-package name)
+                         (starts-with-p "ASDF/" (package-name (symbol-package name)))
+                         (string/= name "TEST-OP"))
+                    (lambda ()
+                      (if (string= name "COMPILE-OP")
+                          ;; ASDF names its temporary files by the program's random numbers.
+                          (let ((*random-state* (make-random-state))) (funcall perform operation component))
+                          (funcall perform operation component))))))
+
+(defun call-as-program (function &rest arguments)
+  (call-compiling nil (lambda () (apply function arguments))))
+
+(defparameter *asdf-hooks*
+  '(("ASDF/OUTPUT-TRANSLATIONS" "APPLY-OUTPUT-TRANSLATIONS" translate-privately)
+    ;; Planning dispatches through code that CLOS compiles, and does more of it when the cache is cold.
+    ("ASDF/SESSION" "CALL-WITH-ASDF-SESSION" call-as-compile-time)
+    ("ASDF/ACTION" "PERFORM" perform-apart)
+    ("UIOP/LISP-BUILD" "LOAD*" call-as-program)))
+
+(defun asdf-hooks ()
+  "The hooks for as much of ASDF as is loaded. It can be loaded, and upgraded, at any time."
+  (loop for (package name hook) in *asdf-hooks*
+        for symbol = (and (find-package package) (find-symbol name package))
+        when (and symbol (fboundp symbol)) collect (cons symbol hook)))

@@ -1,0 +1,66 @@
+//! ASDF systems, and dyncount's tables.
+
+use super::{count, fixture, recording};
+use crate::support::{Scratch, sbcls, text};
+use opcost::profile::{Profile, Recording};
+use std::path::Path;
+
+/// The files under `folder`, with their times.
+fn listing(scratch: &Scratch, folder: &Path) -> String {
+    text(&scratch.command("find").arg(folder).args(["-printf", "%p %T@\n"]).output().unwrap().stdout)
+}
+
+fn record_with_cache(scratch: &Scratch, sbcl: &str, file: &str) -> (String, Recording) {
+    let mut command = scratch.opcost(&["run", "-q", "--", sbcl, "--script", file]);
+    let output = command.env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap();
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    (text(&output.stdout), recording(Profile::read(scratch.path("opcost.json")).unwrap()))
+}
+
+#[test]
+fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
+    let mixer = "(defmacro spun (n) (declare (fixnum n)) (logior n 1))
+                 (defun mix (n) (declare (fixnum n)) (spun 1) (logxor n 5))";
+    let load = "(asdf:load-asd (truename \"system/mixer.asd\")) (asdf:load-system \"mixer\") (dotimes (i 7) (mix i))";
+    for sbcl in sbcls() {
+        for (translations, users_fasls) in [("", "cache/common-lisp"), ("(asdf:disable-output-translations)", "system")] {
+            let scratch = Scratch::new();
+            scratch
+                .write("system/mixer.asd", "(defsystem \"mixer\" :components ((:file \"mixer\")))")
+                .write("system/mixer.lisp", mixer)
+                .write("run.lisp", &format!("(require :asdf) {translations} {load}"));
+            scratch.command(&sbcl).args(["--script", "run.lisp"]).env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap();
+            let before = listing(&scratch, &scratch.path(users_fasls));
+            assert!(before.contains("mixer.fasl"));
+            let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, "run.lisp").1);
+            assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 7);
+            assert_eq!(cold.counts.ops, warm.counts.ops);
+            let expansions = [cold, warm].map(|run| count(&run.compile_time.unwrap(), "(MACRO-FUNCTION SPUN)", "LOGIOR"));
+            assert_eq!(expansions, [1, 0]);
+            assert_eq!(listing(&scratch, &scratch.path(users_fasls)), before);
+        }
+    }
+}
+
+#[test]
+fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
+    for sbcl in sbcls() {
+        let scratch = Scratch::new();
+        let [cold, warm] = [(); 2].map(|()| {
+            let (printed, recording) = record_with_cache(&scratch, &sbcl, &fixture("suites.lisp"));
+            assert_eq!(printed, "(T T T)");
+            recording.counts
+        });
+        assert!(cold.ops.values().map(|tally| tally.count).sum::<u64>() > 1_000_000_000);
+        assert_eq!(cold.ops, warm.ops);
+    }
+}
+
+#[test]
+fn a_dyncount_table_is_an_input_with_its_own_costs() {
+    let output = Scratch::new().opcost(&["report", "--format", "json", &fixture("dyncount.stats")]).output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let (table, top) = (&report["tables"][0], &report["tables"][0]["rows"][0]);
+    assert_eq!(table["runtime"], "SBCL 2.6.5");
+    assert_eq!((&top["name"], &top["count"], &top["cost"]), (&"CALL".into(), &6_617_363.into(), &172_051_438.into()));
+}
