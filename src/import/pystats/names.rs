@@ -108,7 +108,7 @@ impl Names {
 }
 
 fn label(name: Option<&str>, kind: u32) -> String {
-    name.map_or_else(|| format!("kind {kind}"), |name| name.trim().replace('_', " ").to_lowercase())
+    name.map_or_else(|| format!("kind {kind}"), |name| name.replace('_', " ").to_lowercase())
 }
 
 fn numbered(words: &str) -> impl Iterator<Item = (u32, &str)> {

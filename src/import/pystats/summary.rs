@@ -44,6 +44,17 @@ pub(super) fn read(text: &[u8]) -> anyhow::Result<Raw> {
         raw.counters.keys().any(|key| key.starts_with("opcode[") || key.starts_with("uops[")),
         "not a pystats summary: it counts no opcode"
     );
+    let Embedded { specialized, call_kinds, failures, .. } = &mut raw.embedded;
+    for name in
+        call_kinds.iter_mut().chain(failures).flat_map(Defines::values_mut).flatten().chain(specialized)
+    {
+        *name = name.trim().into();
+        let is_identifier = name.bytes().all(|byte| byte == b'_' || byte.is_ascii_alphanumeric());
+        ensure!(
+            is_identifier,
+            "`{name}`, in its tables of names, is no C identifier; write the summary again"
+        );
+    }
     distrust_summed_facts(&mut raw);
     Ok(raw)
 }

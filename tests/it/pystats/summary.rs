@@ -84,6 +84,7 @@ fn a_damaged_summary_is_an_error() {
         (r#"{"opcode[NOP].execution_count": 1.5}"#, "line 1"),
         (r#"{"opcode[NOP].execution_count": 1, "opcode[NOP].execution_count": 2}"#, "twice"),
         (r#"{"opcode[NOP].execution_count": 1, "opcode[9].execution_count": 2}"#, "mixed versions"),
+        (r#"{"opcode[NOP].execution_count": 1, "_defines": {"0": ["OTHER."]}}"#, "`OTHER.`"),
         ("{}", "counts no opcode"),
     ] {
         Dumps::with(&[("a.json", text)]).assert_refuses(&["a.json"], &["a.json", cause]);
