@@ -106,15 +106,22 @@ extern "C" fn start_thread(start: Box<Start>) {
 }
 
 extern "C" fn thread_starts(start: Box<Start>) -> Start {
-    memory::with(|memory| match vacated(memory).or_else(|| memory.add_block()) {
-        Some(address) => {
-            Block(address).occupy();
-            // SAFETY: the key exists.
-            unsafe { pthread_setspecific(LEAVING_KEY.load(Relaxed), address) };
-        }
-        // The thread shares its creator's counters, and may lose counts.
-        None => memory.fault(fault::NO_ROOM),
+    let overheard = memory::with(|memory| {
+        let Some(address) = vacated(memory).or_else(|| memory.add_block()) else {
+            // The thread shares its creator's counters, and may lose counts.
+            memory.fault(fault::NO_ROOM);
+            return false;
+        };
+        let overheard = Block(address).get(block::OVERHEARD);
+        Block(address).set(block::OVERHEARD, false);
+        Block(address).occupy();
+        // SAFETY: the key exists.
+        unsafe { pthread_setspecific(LEAVING_KEY.load(Relaxed), address) };
+        overheard
     });
+    if overheard == Some(true) {
+        crate::api::call(b"arrive");
+    }
     *start
 }
 

@@ -27,6 +27,10 @@ impl Instruction {
         self.opcode_and_format & 0x3fff
     }
 
+    fn has_exit_index(self) -> bool {
+        self.opcode_and_format & 0x4000 != 0
+    }
+
     fn has_jumps(self) -> bool {
         self.opcode_and_format & 0x8000 != 0
     }
@@ -94,7 +98,13 @@ impl Jit {
         // SAFETY: the executor has `length` instructions. The state holds hundreds of words, the starts among them.
         let (trace, starts) = unsafe {
             let length = Some(peek::<u32>(executor + self.length)).filter(|&length| length < LONGEST_TRACE)?;
-            let trace: Vec<Instruction> = (0..length as usize).map(|index| peek(first + index * self.stride)).collect();
+            let read = |index| {
+                let instruction: Instruction = peek(first + index * self.stride);
+                // Such an exit's data begins with the target that the instruction lost.
+                let exit = instruction.has_exit_index().then(|| self.exit(executor, instruction, false));
+                Instruction { targets: exit.map_or(instruction.targets, |exit| peek(exit)), ..instruction }
+            };
+            let trace: Vec<Instruction> = (0..length as usize).map(read).collect();
             let starts = (0..WORDS_BEFORE_STARTS).map(|word| state + 8 * word).find(|&at| peek::<usize>(at) == code)?;
             let mut expected = code;
             for (index, instruction) in trace.iter().enumerate() {
@@ -111,11 +121,12 @@ impl Jit {
         })?
     }
 
-    fn temperature(&self, executor: usize, instruction: Instruction, probes: &Probes) -> usize {
+    /// The address of the data of the exit that `instruction` takes.
+    fn exit(&self, executor: usize, instruction: Instruction, in_oparg: bool) -> usize {
         const EXIT_SIZE: usize = 16;
-        let index = if probes.exit_in_oparg { instruction.oparg } else { instruction.targets[0] };
+        let index = if in_oparg { instruction.oparg } else { instruction.targets[0] };
         let by_index = |exits| executor + exits + EXIT_SIZE * index as usize;
-        self.indexed_exits.map_or(instruction.operand as usize, by_index).wrapping_add(self.temperature)
+        self.indexed_exits.map_or(instruction.operand as usize, by_index)
     }
 }
 
@@ -183,7 +194,8 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
         if planned.is_none() {
             memory::with(|memory| memory.fault(fault::STRANGE_LAYOUT));
         }
-        let (body, temperature) = (code + probes.before.code.len(), jit.temperature(executor, instruction, probes));
+        let body = code + probes.before.code.len();
+ let temperature = jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
         sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(stencil.emit)(body, data, executor, address, state);
         write(&probes.before, code, counters, temperature);
         write(&probes.after, body + stencil.code_size, counters, temperature);

@@ -19,6 +19,11 @@ impl Objects {
         unsafe { function::<extern "C" fn() -> usize>(self.get_thread_state)() }
     }
 
+    pub fn is_finalizing(&self) -> bool {
+        // SAFETY: the host found this function by its name.
+        self.is_finalizing != 0 && unsafe { function::<extern "C" fn() -> i32>(self.is_finalizing)() } != 0
+    }
+
     /// What the calling thread runs. It must be in the evaluation loop.
     pub fn running(&self) -> Option<Running> {
         const TAG_BITS: usize = 7;

@@ -19,6 +19,9 @@ use alloc::vec::Vec;
 /// Taken only with the memory's lock, which therefore covers it across a `fork`.
 static CODES: Lock<Codes> = Lock::new(Codes { numbers: BTreeMap::new(), live: BTreeMap::new(), freed: BTreeMap::new() });
 
+/// More than the size of any interpreter's data.
+const DATA_SPAN: usize = 8 << 20;
+
 struct Codes {
     /// The number of each description in the log.
     numbers: BTreeMap<Vec<u8>, u32>,
@@ -61,7 +64,9 @@ impl Seen {
         let word: u32 = unsafe { peek(instruction) };
         let (before, now) = ((self.word >> 16) as u16, (word >> 16) as u16);
         let counted_down = self.word as u16 == word as u16 && before.wrapping_sub(now) == plan.sites.miss_step;
-        if counted_down || before < plan.sites.expiry && now != before {
+        // Only a wipe leaves 0.
+        let expired = before < plan.sites.expiry && now != before && now != 0;
+        if plan.sites.watched[self.word as u8 as usize] && (counted_down || expired) {
             let misses = self.record + site::MISSES;
             block.set(misses, block.get::<u64>(misses) + 1);
         }
@@ -76,7 +81,8 @@ impl Code {
         }
     }
 
-    fn look_at_all(&mut self, plan: &Plan, block: Block) {
+    fn look_at_all(&mut self, plan: &Plan, block: Block, process: usize) {
+self.enter_process(process);
         for (&instruction, seen) in &mut self.seen {
             // SAFETY: the code is live, and only instructions with counters are seen.
             unsafe { seen.look(instruction, plan, block) };
@@ -206,9 +212,14 @@ pub extern "C" fn free_code(address: usize) {
     let (Some(plan), Some(block)) = (PLAN.get(), Block::current()) else { return };
     memory::with(|memory| {
         let mut codes = CODES.lock();
+        if plan.objects.is_finalizing() && block.get::<u32>(block::PREVIOUS_ROW) != 0 {
+            // Built-in code lies among the interpreter's data and is never freed. Look again only if more has run.
+            let data = plan.objects.code_type.saturating_sub(DATA_SPAN)..plan.objects.code_type + DATA_SPAN;
+            codes.live.range_mut(data).for_each(|(_, code)| code.look_at_all(plan, block, memory.process));
+            block.set(block::PREVIOUS_ROW, 0u32);
+        }
         let Some(mut code) = codes.live.remove(&address) else { return };
-        code.enter_process(memory.process);
-        code.look_at_all(plan, block);
+        code.look_at_all(plan, block, memory.process);
         code.seen.clear();
         for key in code.keys.drain(..) {
             // SAFETY: keys are in this process's blocks, which stay mapped.
@@ -223,5 +234,5 @@ pub extern "C" fn free_code(address: usize) {
 /// Counts each site's last miss, which no later execution has noticed. The caller holds the memory's lock.
 pub fn take_last_look(plan: &Plan, block: Block) {
     let process = sys::ask(sys::call::GETPID);
-    CODES.lock().live.values_mut().filter(|code| code.process == process).for_each(|code| code.look_at_all(plan, block));
+    CODES.lock().live.values_mut().filter(|code| code.process == process).for_each(|code| code.look_at_all(plan, block, process));
 }

@@ -134,6 +134,8 @@ wire_structs! {
         pub bytes_data: usize,
         /// The original `tp_dealloc` of code objects.
         pub free_code: usize,
+        /// `_Py_IsFinalizing`, in versions that wipe the counters of their built-in code as they finalize; or 0.
+        pub is_finalizing: usize,
         /// `PyCode_Type`.
         pub code_type: usize,
         /// The pointers to follow from the thread state to its current frame.

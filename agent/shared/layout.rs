@@ -60,8 +60,10 @@ pub mod block {
     pub const EXPIRED: u32 = 48;
     /// The agent's notes on the trace that the thread is compiling.
     pub const COMPILING: u32 = 56;
-    /// A digest of the name of the module whose cached form the thread looked for last.
+    /// 16 bytes on the module whose cached form the thread looked for last.
     pub const SOUGHT_MODULE: u32 = 64;
+    /// Whether the program has made a request since the thread began, so that a region may be leaving it out.
+    pub const OVERHEARD: u32 = 80;
     /// 64 bytes that take the counts for which there was no room.
     pub const SPARE: u32 = 128;
     /// The first counter.

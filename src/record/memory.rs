@@ -12,7 +12,9 @@ use std::os::unix::fs::FileExt;
 const LONGEST_LOG: u64 = 1 << 32;
 const MOST_THREADS: u64 = 1 << 16;
 /// Under a limit on address space, one thread's counters may take this fraction of it.
-const SHARE_OF_LIMIT: u64 = 256;
+const SHARE_OF_ADDRESSES: u64 = 128;
+/// Likewise under a limit on the size of files, which the program does not have to share.
+const SHARE_OF_FILE: u64 = 32;
 
 pub struct Memory {
     file: File,
@@ -22,7 +24,8 @@ pub struct Memory {
 /// A layout with `fixed_end` bytes and up to `room` more for each thread, within the process's limits.
 pub fn shape(fixed_end: u32, room: u32, address_limit: u64) -> Shape {
     let file_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    let room = u64::from(room).min(address_limit.min(file_limit) / SHARE_OF_LIMIT) as u32;
+    let room =
+        u64::from(room).min((address_limit / SHARE_OF_ADDRESSES).min(file_limit / SHARE_OF_FILE)) as u32;
     let block_size = ((fixed_end + room) as usize).next_multiple_of(PAGE);
     let blocks_start = LONGEST_LOG.min(file_limit / 4) as usize / PAGE * PAGE;
     let block_limit = MOST_THREADS.min((file_limit - blocks_start as u64) / block_size as u64) as usize;
@@ -75,25 +78,33 @@ impl Memory {
 
     /// Adds up the blocks that `wanted` accepts.
     pub fn snapshot(&self, wanted: impl Fn(usize) -> bool) -> io::Result<Snapshot> {
-        let length = (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size);
-        let mut snapshot = Snapshot { words: vec![0; length / 8], ..Snapshot::default() };
-        let mut page_run = vec![0; length.min(64 * PAGE)];
-        for start in (0..self.blocks()).filter(|&index| wanted(index)).map(|index| self.block_start(index)) {
-            snapshot.threads += 1;
-            let mut done = 0;
-            // Most of a block may never have been touched.
-            while let Ok(data) = seek(&self.file, SeekFrom::Data((start + done) as u64))
-                && let Some(left @ 1..) = length.checked_sub(data as usize - start)
-            {
-                let (at, size) = (length - left, left.min(page_run.len()));
-                self.file.read_exact_at(&mut page_run[..size], data)?;
-                for (sum, word) in snapshot.words[at / 8..].iter_mut().zip(page_run[..size].as_chunks().0) {
-                    *sum = sum.wrapping_add(u64::from_le_bytes(*word));
-                }
-                done = at + size;
-            }
-        }
+        let mut snapshot = Snapshot::default();
+        (0..self.blocks())
+            .filter(|&index| wanted(index))
+            .try_for_each(|index| self.add_block(index, &mut snapshot))?;
         Ok(snapshot)
+    }
+
+    pub fn add_block(&self, index: usize, snapshot: &mut Snapshot) -> io::Result<()> {
+        let (start, length) = (
+            self.block_start(index),
+            (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size),
+        );
+        snapshot.words.resize(snapshot.words.len().max(length / 8), 0);
+        snapshot.threads += 1;
+        let (mut page_run, mut done) = (vec![0; length.min(64 * PAGE)], 0);
+        // Most of a block may never have been touched.
+        while let Ok(data) = seek(&self.file, SeekFrom::Data((start + done) as u64))
+            && let Some(left @ 1..) = length.checked_sub(data as usize - start)
+        {
+            let (at, size) = (length - left, left.min(page_run.len()));
+            self.file.read_exact_at(&mut page_run[..size], data)?;
+            for (sum, word) in snapshot.words[at / 8..].iter_mut().zip(page_run[..size].as_chunks().0) {
+                *sum = sum.wrapping_add(u64::from_le_bytes(*word));
+            }
+            done = at + size;
+        }
+        Ok(())
     }
 }
 

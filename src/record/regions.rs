@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `enter ID` | nothing |
 //! | `leave ID NAME` | the region's counts, which the profile keeps too unless `NAME` is empty |
+//! | `arrive` | nothing; the agent sends it when a new thread takes over an ended one's block |
 //! | `read` | the process's counts since they were last cleared |
 //! | `clear` | the same; the profile's counts are never cleared |
 //!
@@ -74,6 +75,14 @@ impl Regions {
                     self.closed.entry(name.into()).or_default().add(&counts).ok()?;
                 }
                 counts_as_text(&counts)
+            }
+            ("arrive", None) => {
+                // What the block holds so far is not the regions' that left it out, but what it gains now is.
+                for mark in self.open.values_mut().filter(|mark| mark.strangers.contains(&caller.block)) {
+                    mark.strangers.remove(&caller.block);
+                    caller.memory.add_block(caller.block, &mut mark.snapshot).ok()?;
+                }
+                String::new()
             }
             ("read", None) => counts_as_text(&since_cleared()?),
             ("clear", None) => {

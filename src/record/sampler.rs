@@ -1,12 +1,12 @@
 //! Measures CPU time by looking, from outside, at what each thread says it is running.
 //!
-//! That needs no signal and no perf event. A sample counts only if the thread is runnable, and a thread's
-//! samples are scaled to its CPU time, since it may have been waiting for a core.
+//! That needs no signal and no perf event. A sample counts only if the thread is runnable and was not waiting
+//! for a core, and a thread's samples are scaled to its CPU time.
 
 use super::memory::Memory;
 use super::tree::stat_fields;
 use crate::profile::Time;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -18,8 +18,10 @@ const LONGEST_INTERVAL: Duration = Duration::from_millis(10);
 const GROWTH: u32 = 2000;
 /// Sampling takes at most this fraction of a core, however many threads there are.
 const DUTY: u32 = 50;
-/// A process's first threads keep their `stat` files open.
+/// A process's first threads keep their `/proc` files open.
 const KEPT_OPEN: usize = 4;
+/// How many samples back a wait for a core can reach.
+const RECENT: usize = 256;
 /// CPU time is known to a tick, so a thread with fewer than this keeps its wall time if that is less.
 const ENOUGH_TICKS: u64 = 10;
 
@@ -59,24 +61,31 @@ pub struct Samples {
 #[derive(Default)]
 struct Thread {
     id: u32,
-    stat: Option<File>,
+    /// Its `stat` and `schedstat`.
+    files: [Option<File>; 2],
     /// Its CPU time when it was first seen, and when last.
     ticks: Option<(u64, u64)>,
-    /// Wall time while it was runnable.
-    runnable: HashMap<u32, Time>,
+    /// How long it had waited for a core when last seen. A wait shows only once it is over.
+    waited_ns: Option<u64>,
+    /// The latest samples and their weights, which may yet turn out to have fallen in such a wait.
+    recent: VecDeque<(u32, u64)>,
+    /// Wall time while it ran.
+    running: HashMap<u32, Time>,
 }
 
 impl Samples {
     pub fn take(&mut self, proc: &Path, memory: &Memory, weight: Duration) {
         self.threads.resize_with(memory.blocks().max(self.threads.len()), Thread::default);
         for (index, thread) in self.threads.iter_mut().enumerate() {
-            let (id, running) = memory.activity(index);
+            let (id, current) = memory.activity(index);
             if id != thread.id {
                 std::mem::replace(thread, Thread { id, ..Thread::default() }).settle(&mut self.settled);
             }
-            if id != 0 && thread.is_runnable(proc, index < KEPT_OPEN) == Some(true) {
-                let time = thread.runnable.entry(running).or_default();
-                (time.samples, time.ns) = (time.samples + 1, time.ns + weight.as_nanos() as u64);
+            if id != 0 {
+                thread.sample(proc, current, weight.as_nanos() as u64);
+            }
+            if index >= KEPT_OPEN {
+                thread.files = [None, None];
             }
         }
     }
@@ -89,30 +98,61 @@ impl Samples {
 }
 
 impl Thread {
-    fn is_runnable(&mut self, proc: &Path, keep_open: bool) -> Option<bool> {
-        let file =
-            self.stat.take().or_else(|| File::open(proc.join(format!("task/{}/stat", self.id))).ok())?;
-        let mut text = [0; 512];
-        let length = file.read_at(&mut text, 0).ok()?;
-        self.stat = keep_open.then_some(file);
-        let mut fields = stat_fields(&text[..length]);
+    fn read<'a>(&mut self, proc: &Path, which: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let path = || proc.join(format!("task/{}/{}", self.id, ["stat", "schedstat"][which]));
+        let file = self.files[which].take().or_else(|| File::open(path()).ok())?;
+        let length = self.files[which].insert(file).read_at(buffer, 0).ok()?;
+        Some(&buffer[..length])
+    }
+
+    fn sample(&mut self, proc: &Path, current: u32, weight_ns: u64) -> Option<()> {
+        let mut buffer = [0; 512];
+        let mut fields = stat_fields(self.read(proc, 0, &mut buffer)?);
         let runnable = fields.next()? == "R";
         let ticks = fields.skip(10).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<u64>>()?;
         self.ticks = Some((self.ticks.map_or(ticks, |(first, _)| first), ticks));
-        Some(runnable)
+        if runnable || !self.recent.is_empty() {
+            let waited = self
+                .read(proc, 1, &mut buffer)
+                .and_then(|text| stat_fields(text).nth(1)?.parse::<u64>().ok());
+            let before = std::mem::replace(&mut self.waited_ns, waited.filter(|_| runnable));
+            self.discount(waited.zip(before).map_or(0, |(now, before)| now.saturating_sub(before)));
+        }
+        self.recent.extend(runnable.then_some((current, weight_ns)));
+        self.accept(if runnable { RECENT } else { 0 });
+        Some(())
     }
 
-    fn settle(self, settled: &mut HashMap<u32, Time>) {
+    /// Takes a wait for a core off the latest samples, which all saw the op at which the thread was stopped.
+    fn discount(&mut self, mut wait_ns: u64) {
+        while let Some((current, weight_ns)) = self.recent.pop_back() {
+            if weight_ns > wait_ns {
+                return self.recent.push_back((current, weight_ns - wait_ns));
+            }
+            wait_ns -= weight_ns;
+        }
+    }
+
+    /// Accepts all but the latest `keep` samples.
+    fn accept(&mut self, keep: usize) {
+        for (current, weight_ns) in self.recent.drain(..self.recent.len().saturating_sub(keep)) {
+            let time = self.running.entry(current).or_default();
+            (time.samples, time.ns) = (time.samples + 1, time.ns + weight_ns);
+        }
+    }
+
+    fn settle(mut self, settled: &mut HashMap<u32, Time>) {
+        self.accept(0);
         let ticks = self.ticks.map_or(0, |(first, last)| last.saturating_sub(first));
         let tick_ns = 1e9 / rustix::param::clock_ticks_per_second() as f64;
-        let wall_ns = self.runnable.values().map(|time| time.ns).sum::<u64>() as f64;
+        let wall_ns = self.running.values().map(|time| time.ns).sum::<u64>() as f64;
         let cpu_ns = if ticks < ENOUGH_TICKS {
             wall_ns.min((ticks + 1) as f64 * tick_ns)
         } else {
             ticks as f64 * tick_ns
         };
-        for (running, time) in self.runnable {
-            let total = settled.entry(running).or_default();
+        for (current, time) in self.running {
+            let total = settled.entry(current).or_default();
             total.samples += time.samples;
             total.ns += (time.ns as f64 * cpu_ns / wall_ns) as u64;
         }

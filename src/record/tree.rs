@@ -37,6 +37,7 @@ impl Tree {
         // Each counted process takes a few descriptors here. The command keeps the limit that it was given.
         let file_limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit });
+        unix::take_short_turns(true);
         Ok(Self {
             command: child,
             command_ended: pidfd_open(child, PidfdFlags::empty())?,
@@ -102,6 +103,7 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
+        unix::take_short_turns(false);
         let _ = set_child_subreaper(None);
         let _ = setrlimit(Resource::Nofile, self.file_limit);
     }

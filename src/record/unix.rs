@@ -145,3 +145,21 @@ pub fn reap() -> Reaped {
         ),
     }
 }
+
+/// Asks the scheduler for short turns, or for the usual ones again. With short turns this thread runs as soon
+/// as it wakes, even on a busy core, so samples do not bunch where the program makes system calls. Kernels
+/// before 6.12 ignore it.
+pub fn take_short_turns(short: bool) {
+    const SHORTEST_TURN_NS: u64 = 100_000;
+    // SAFETY: all zeros is a valid `sched_attr`, and the size given is its own.
+    unsafe {
+        let mut attributes: libc::sched_attr = mem::zeroed();
+        let known =
+            libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<libc::sched_attr>(), 0)
+                == 0;
+        if known && attributes.sched_policy == libc::SCHED_OTHER as u32 {
+            attributes.sched_runtime = if short { SHORTEST_TURN_NS } else { 0 };
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}

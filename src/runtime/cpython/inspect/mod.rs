@@ -17,7 +17,7 @@ use std::process::{Command, Stdio};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The exported names that a plan may use.
-const SYMBOLS: [&str; 12] = [
+const SYMBOLS: [&str; 13] = [
     "PyThreadState_GetUnchecked",
     "_PyThreadState_UncheckedGet",
     "PyUnicode_GetLength",
@@ -26,6 +26,7 @@ const SYMBOLS: [&str; 12] = [
     "PyBytes_AsString",
     "PyCode_Type",
     "Py_IsInitialized",
+    "_Py_IsFinalizing",
     "Py_IgnoreEnvironmentFlag",
     "_PyOptimizer_NewUOpOptimizer",
     "_Py_SetTier2Optimizer",

@@ -133,6 +133,7 @@ impl Planner<'_> {
             bytes_size: symbol("PyBytes_Size")?,
             bytes_data: symbol("PyBytes_AsString")?,
             free_code: (bias + self.build.free_code) as usize,
+            is_finalizing: symbol("_Py_IsFinalizing").unwrap_or(0),
             code_type: symbol("PyCode_Type")?,
             frame_path: version.frame_path.to_vec(),
             frame_code: version.frame_code,
