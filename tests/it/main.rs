@@ -1,6 +1,7 @@
 //! Tests of opcost as its users meet it. They are one program, which links once.
 
 mod analysis;
+mod cpython;
 mod pystats;
 mod render;
 mod sbcl;

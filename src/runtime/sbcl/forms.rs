@@ -154,7 +154,9 @@ impl Reader<'_> {
     }
 
     fn token(&mut self) -> Option<()> {
-        while let Some(byte) = self.peek().filter(|byte| !byte.is_ascii_whitespace() && !b"\"'(),;`".contains(byte)) {
+        while let Some(byte) =
+            self.peek().filter(|byte| !byte.is_ascii_whitespace() && !b"\"'(),;`".contains(byte))
+        {
             self.at += 1 + usize::from(byte == b'\\');
             if byte == b'|' {
                 self.delimited(b'|')?;
@@ -179,7 +181,10 @@ impl Reader<'_> {
     /// Whether a feature expression is true, unless that takes evaluation.
     fn holds(&self, test: &Form) -> Option<bool> {
         let name = |form: &Form| {
-            self.text[form.start..form.end].rsplit(|&byte| byte == b':').next().map(<[u8]>::to_ascii_uppercase)
+            self.text[form.start..form.end]
+                .rsplit(|&byte| byte == b':')
+                .next()
+                .map(<[u8]>::to_ascii_uppercase)
         };
         let Some((operator, operands)) = test.parts.split_first() else {
             let name = name(test).filter(|_| !self.text[test.start..].starts_with(b"#."))?;
@@ -222,8 +227,22 @@ mod tests {
     }
 
     const ELEMENTS: [&str; 16] = [
-        "a", "\"\\\")(\"", "#\\(", "#\\)", "#\\\\", "#\\Space", "|a )b|", "'(a . b)", "`(,a ,@(b))", "#(1 (2))",
-        "#2A((1))", "#p\"a\"", "#.(f)", "#:a", "sb-c::(f)", "#+(or sbcl ccl) (f)",
+        "a",
+        "\"\\\")(\"",
+        "#\\(",
+        "#\\)",
+        "#\\\\",
+        "#\\Space",
+        "|a )b|",
+        "'(a . b)",
+        "`(,a ,@(b))",
+        "#(1 (2))",
+        "#2A((1))",
+        "#p\"a\"",
+        "#.(f)",
+        "#:a",
+        "sb-c::(f)",
+        "#+(or sbcl ccl) (f)",
     ];
     const NOTHINGS: [&str; 6] =
         ["", "; )", "#| ) #| ( |# |#", "#-sbcl (f \")\")", "#+(and :sbcl (not sbcl)) a", "#+(or) #+sbcl (f)"];

@@ -16,7 +16,8 @@ const TWIN: u32 = 8;
 const UNIX_EPOCH: i64 = 2_208_988_800;
 const NO_FILE: &str = "<eval>";
 const PRECOMPILED: &str = "Only code compiled under opcost is counted. SBCL's own functions and contribs are precompiled, and were not.";
-const DAMAGED: &str = "SBCL's description of some code was damaged, so that code was left out; clear opcost's cache";
+const DAMAGED: &str =
+    "SBCL's description of some code was damaged, so that code was left out; clear opcost's cache";
 
 /// A unit that was armed.
 struct Armed<'a> {
@@ -52,7 +53,9 @@ impl<'a> Records<'a> {
                 Ok(Record::Unit { base, probes, marks, unit }) => {
                     all.units.push(Armed { base, probes, marks, unit, features: all.features.len() - 1 });
                 }
-                Ok(Record::Stop { counter, base, pc }) => all.stops.entry(base).or_default().push((counter, pc)),
+                Ok(Record::Stop { counter, base, pc }) => {
+                    all.stops.entry(base).or_default().push((counter, pc))
+                }
                 Ok(Record::Precompiled(fasl)) => all.precompiled.push(fasl),
                 Err(_) => all.damaged = true,
             }
@@ -64,17 +67,21 @@ impl<'a> Records<'a> {
 /// What `snapshot` holds. With `detail`, sites are kept apart by form and have their sampled time.
 pub fn harvest(runtime: &Runtime, detail: bool, log: &Log, snapshot: &Snapshot) -> Harvest {
     let records = Records::read(log);
-    let mut tallier = Tallier { records: &records, snapshot, detail, sources: HashMap::new(), damaged: records.damaged };
+    let mut tallier =
+        Tallier { records: &records, snapshot, detail, sources: HashMap::new(), damaged: records.damaged };
     let (mut counts, compile_time) = (tallier.counts(0), tallier.counts(TWIN));
     // User time includes the compiler's, so GC time does too.
-    counts.gc_ns = records.gc_ns_counter.map(|counter| snapshot.count(counter) + snapshot.count(counter + TWIN));
+    counts.gc_ns =
+        records.gc_ns_counter.map(|counter| snapshot.count(counter) + snapshot.count(counter + TWIN));
     if detail && snapshot.time.is_some() {
         counts.outside_time = Some(snapshot.time_at(block::OUTSIDE).unwrap_or_default());
     }
     let mut notes = vec![PRECOMPILED.to_owned()];
     if let [first, others @ ..] = &records.precompiled[..] {
         let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        notes.push(format!("FASLs made without opcost were not counted: {first}{others}. Compile them under opcost."));
+        notes.push(format!(
+            "FASLs made without opcost were not counted: {first}{others}. Compile them under opcost."
+        ));
     }
     let recording = Recording {
         runtime: Runtime { version: records.version.into(), ..runtime.clone() },
@@ -83,7 +90,11 @@ pub fn harvest(runtime: &Runtime, detail: bool, log: &Log, snapshot: &Snapshot) 
         notes: notes.into_iter().collect(),
         ..Recording::default()
     };
-    Harvest { recording, gaps: tallier.damaged.then(|| DAMAGED.into()).into_iter().collect(), ..Harvest::default() }
+    Harvest {
+        recording,
+        gaps: tallier.damaged.then(|| DAMAGED.into()).into_iter().collect(),
+        ..Harvest::default()
+    }
 }
 
 struct Tallier<'a> {
@@ -122,12 +133,15 @@ impl<'a> Tallier<'a> {
         let lines = self.lines(&unit, &self.records.features[armed.features]);
         let functions = functions(&unit, &lines)?;
         let ops: Vec<Op> = unit.vops.iter().map(|vop| Op::new(Tier::Vop, vop.name)).collect();
-        for ((site, count), index) in unit.sites.iter().zip(flow::site_counts(&unit, &probes, &stops)?).zip(0..) {
+        for ((site, count), index) in
+            unit.sites.iter().zip(flow::site_counts(&unit, &probes, &stops)?).zip(0..)
+        {
             if count == 0 {
                 continue;
             }
             let is_timed = self.detail && index < armed.marks;
-            let time: Option<Time> = is_timed.then(|| snapshot.time_at(counter(armed.probes + index))).flatten();
+            let time: Option<Time> =
+                is_timed.then(|| snapshot.time_at(counter(armed.probes + index))).flatten();
             let tally = Tally {
                 count,
                 bytes: Some(count.checked_mul(site.bytes)?),

@@ -44,7 +44,8 @@ impl Vm for Sbcl {
         })?;
         let path = process.proc.join("exe").read_link().ok().map(|path| path.to_string_lossy().into_owned());
         let runtime = Runtime { vm: "SBCL".into(), build: Some(id.clone()), path, ..Runtime::default() };
-        let reader = self.builds.entry(id).or_insert_with(|| Rc::new(Build { runtime, detail: self.detail })).clone();
+        let reader =
+            self.builds.entry(id).or_insert_with(|| Rc::new(Build { runtime, detail: self.detail })).clone();
         Ok(Attachment { reader, fixed_end: block::COUNTERS, room: ROOM, plan: form.into(), gaps: Vec::new() })
     }
 }
@@ -74,7 +75,9 @@ impl Reader for Build {
         let inside = format!(" :IN {name})");
         let mut own = Counts::default();
         for (function, sites) in counts().detail?.functions {
-            if function.package.as_deref() == Some(package) && (function.name == name || function.name.ends_with(&inside)) {
+            if function.package.as_deref() == Some(package)
+                && (function.name == name || function.name.ends_with(&inside))
+            {
                 for (site, tally) in sites {
                     own.ops.entry(site.op).or_default().add(&tally).ok()?;
                 }

@@ -44,7 +44,8 @@ fn handled_errors() {
 /// Runs a script with a counter on every VOP, and so wherever flags are live.
 fn with_every_counter(sbcl: &str, file: &str) -> (String, Counts) {
     let hook = fixture("every-vop.lisp");
-    let (printed, recording) = record(&Scratch::new(), &[], &[sbcl, "--noinform", "--load", &hook, "--script", file]);
+    let (printed, recording) =
+        record(&Scratch::new(), &[], &[sbcl, "--noinform", "--load", &hook, "--script", file]);
     (printed, recording.counts)
 }
 
@@ -53,7 +54,8 @@ fn live_flags_survive_a_counter() {
     let sum: u64 = (0..500).map(|a| a ^ 500).chain((501..777).map(|a| a | 500)).sum();
     for sbcl in sbcls() {
         let (printed, usual) = script(&sbcl, "flags.lisp");
-        for (printed, counts) in [(printed, usual.counts), with_every_counter(&sbcl, &fixture("flags.lisp"))] {
+        for (printed, counts) in [(printed, usual.counts), with_every_counter(&sbcl, &fixture("flags.lisp"))]
+        {
             assert_eq!(printed, format!("\n777 \n{sum} "));
             assert_eq!(count(&counts, "TRIPS", "FAST-+"), 777);
             assert_eq!(markers(&counts, "ORDER"), [500, 276]);
@@ -63,10 +65,16 @@ fn live_flags_survive_a_counter() {
 
 #[test]
 fn derived_counts_and_sizes_equal_those_with_a_counter_on_every_vop() {
-    let files = [fixture("control.lisp"), fixture("errors.lisp"), repository("examples/words.lisp").to_str().unwrap().into()];
+    let files = [
+        fixture("control.lisp"),
+        fixture("errors.lisp"),
+        repository("examples/words.lisp").to_str().unwrap().into(),
+    ];
     let of_the_script = |counts: Counts| {
         let functions = counts.detail.unwrap().functions.into_iter();
-        functions.filter(|(function, _)| !function.file.ends_with("every-vop.lisp")).collect::<BTreeMap<_, _>>()
+        functions
+            .filter(|(function, _)| !function.file.ends_with("every-vop.lisp"))
+            .collect::<BTreeMap<_, _>>()
     };
     for sbcl in sbcls() {
         for file in &files {
@@ -86,8 +94,10 @@ fn bytes_costs_and_routines_are_the_compilers_own() {
                            (- (1+ (second place)) (first place))))";
     for sbcl in sbcls() {
         let scratch = Scratch::new();
-        let answer = scratch.write("ask.lisp", asked).command(&sbcl).args(["--script", "ask.lisp"]).output().unwrap();
-        let answer: Vec<u64> = crate::support::text(&answer.stdout).split(' ').map(|word| word.parse().unwrap()).collect();
+        let answer =
+            scratch.write("ask.lisp", asked).command(&sbcl).args(["--script", "ask.lisp"]).output().unwrap();
+        let answer: Vec<u64> =
+            crate::support::text(&answer.stdout).split(' ').map(|word| word.parse().unwrap()).collect();
         let counts = script(&sbcl, "control.lisp").1.counts;
         let functions = &counts.detail.as_ref().unwrap().functions;
         let fib = functions.iter().find(|(function, _)| function.name == "FIB").unwrap().1;
@@ -131,7 +141,8 @@ fn a_loop_that_timeouts_interrupt_counts_each_trip() {
                    (princ (aref *trips* 0))";
     for sbcl in sbcls() {
         let scratch = Scratch::new();
-        let (printed, recording) = record(scratch.write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]);
+        let (printed, recording) =
+            record(scratch.write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]);
         let sum: u64 = printed.parse().unwrap();
         let (stores, started) = (sum / 4 * 2 + sum % 4, count(&recording.counts, "SPIN", "DATA-VECTOR-SET"));
         // A store that was entered and interrupted counts as started.
@@ -154,7 +165,8 @@ fn gc_time_is_sbcls_own_figure() {
     let program = "(defun collect () (dotimes (i 5) (gc :full t))) (collect) (princ *gc-run-time*)";
     for sbcl in sbcls() {
         let scratch = Scratch::new();
-        let (printed, recording) = record(scratch.write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]);
+        let (printed, recording) =
+            record(scratch.write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]);
         assert_eq!(recording.counts.gc_ns, Some(printed.parse::<u64>().unwrap() * 1000));
         assert!(recording.notes.iter().any(|note| note.contains("precompiled")));
     }
@@ -170,7 +182,8 @@ fn lisp_reads_its_own_counts() {
         assert_eq!(count(&recording.regions["INNER"], "SPIN", "LOGXOR"), 300);
         assert_eq!(count(&recording.counts, "SPIN", "LOGXOR"), 4329);
 
-        let own_copy = [&sbcl, "--noinform", "--load", api.to_str().unwrap(), "--script", &fixture("api.lisp")];
+        let own_copy =
+            [&sbcl, "--noinform", "--load", api.to_str().unwrap(), "--script", &fixture("api.lisp")];
         assert_eq!(record(&Scratch::new(), &[], &own_copy).0, printed);
         let plain = Scratch::new().command(&sbcl).args(&own_copy[1..]).output().unwrap();
         assert_eq!(plain.stdout, b"NIL VALUE NIL 3 NIL NIL NIL NIL NIL ");

@@ -9,13 +9,21 @@ fn vops_have_their_function_package_and_line() {
     for sbcl in sbcls() {
         let scratch = Scratch::new();
         scratch.write("lines.lisp", &source).write("build.lisp", "(load (compile-file \"lines.lisp\"))");
-        for (flags, file) in [(&[][..], "lines.lisp"), (&["--detail"], "lines.lisp"), (&["--detail"], "build.lisp")] {
+        for (flags, file) in
+            [(&[][..], "lines.lisp"), (&["--detail"], "lines.lisp"), (&["--detail"], "build.lisp")]
+        {
             let counts = record(&scratch, flags, &[&sbcl, "--script", file]).1.counts;
             let functions = &counts.detail.as_ref().unwrap().functions;
-            let sites = || functions.iter().flat_map(|(function, sites)| sites.iter().map(move |site| (function, site)));
+            let sites = || {
+                functions.iter().flat_map(|(function, sites)| sites.iter().map(move |site| (function, site)))
+            };
             let find = |part| {
-                let (function, (site, tally)) = sites().find(|(_, (site, _))| site.op.name.contains(part)).unwrap();
-                assert_eq!((&*function.file, function.package.as_deref()), ("lines.lisp", Some("COMMON-LISP-USER")));
+                let (function, (site, tally)) =
+                    sites().find(|(_, (site, _))| site.op.name.contains(part)).unwrap();
+                assert_eq!(
+                    (&*function.file, function.package.as_deref()),
+                    ("lines.lisp", Some("COMMON-LISP-USER"))
+                );
                 (&*function.name, function.first_line, site.line, tally.count)
             };
             assert_eq!(find("LOGXOR"), ("MIX", Some(5), Some(14), 5));
@@ -42,10 +50,12 @@ fn a_source_that_is_gone_gives_no_lines() {
 #[test]
 fn time_goes_to_the_vops_that_take_it() {
     for sbcl in sbcls() {
-        let counts = record(&Scratch::new(), &["--detail"], &[&sbcl, "--script", &fixture("time.lisp")]).1.counts;
+        let counts =
+            record(&Scratch::new(), &["--detail"], &[&sbcl, "--script", &fixture("time.lisp")]).1.counts;
         let time = |name: &str| {
             let functions = counts.detail.iter().flat_map(|detail| &detail.functions);
-            let sites = functions.filter(|(function, _)| function.name == name).flat_map(|(_, sites)| sites.values());
+            let sites =
+                functions.filter(|(function, _)| function.name == name).flat_map(|(_, sites)| sites.values());
             sites.filter_map(|site| site.time).map(|time| time.ns).sum::<u64>() as f64
         };
         let share = time("DIVIDE") / (time("DIVIDE") + time("ROOT"));

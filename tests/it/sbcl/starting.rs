@@ -15,7 +15,12 @@ fn compare(scratch: &Scratch, command: &[&str]) -> u64 {
     let stdin = || File::open(scratch.path("run.lisp")).unwrap();
     let plain = scratch.command(command[0]).args(&command[1..]).stdin(stdin()).output().unwrap();
     let mut counted = scratch.opcost(&["run", "-q", "--"]);
-    let counted = counted.args(command).env("XDG_CACHE_HOME", scratch.path("caché [*]")).stdin(stdin()).output().unwrap();
+    let counted = counted
+        .args(command)
+        .env("XDG_CACHE_HOME", scratch.path("caché [*]"))
+        .stdin(stdin())
+        .output()
+        .unwrap();
     let seen = |output: &std::process::Output| (output.status, text(&output.stdout), text(&output.stderr));
     assert_eq!(seen(&counted), seen(&plain), "{command:?}");
     count(&recording(Profile::read(scratch.path("opcost.json")).unwrap()).counts, "MIX", "LOGXOR")
@@ -30,8 +35,26 @@ fn scripts_options_init_files_the_repl_and_wrappers() {
         for command in [
             &[&sbcl, "--script", "run.lisp", "--version", "a b"][..],
             &[&sbcl, "--script"],
-            &[&sbcl, "--no-userinit", "--load", "define.lisp", "--eval", "(main)", "--eval", "(exit :code 3)"],
-            &[&sbcl, "--userinit", "define.lisp", "--eval", "(main)", "--quit", "--end-toplevel-options", "x"],
+            &[
+                &sbcl,
+                "--no-userinit",
+                "--load",
+                "define.lisp",
+                "--eval",
+                "(main)",
+                "--eval",
+                "(exit :code 3)",
+            ],
+            &[
+                &sbcl,
+                "--userinit",
+                "define.lisp",
+                "--eval",
+                "(main)",
+                "--quit",
+                "--end-toplevel-options",
+                "x",
+            ],
             &[&sbcl, "--no-userinit"],
             &["sh", "-c", &wrapper, "wrapper", "one"],
         ] {
@@ -57,14 +80,19 @@ fn fasls_made_under_opcost_run_without_it() {
         record(&scratch, &["--detail"], &[&sbcl, "--script", &fixture("compile-time.lisp")]);
         let plain = scratch.command(&sbcl).args(["--script", "made.fasl"]).output().unwrap();
         assert_eq!(text(&plain.stdout).split_whitespace().collect::<String>(), "1133557");
-        assert_eq!(count(&record(&scratch, &[], &[&sbcl, "--script", "made.fasl"]).1.counts, "MADE", "LOGIOR"), 7);
+        assert_eq!(
+            count(&record(&scratch, &[], &[&sbcl, "--script", "made.fasl"]).1.counts, "MADE", "LOGIOR"),
+            7
+        );
     }
 }
 
 #[test]
 fn a_fasl_made_without_opcost_is_named() {
     let (scratch, sbcl) = (Scratch::new(), &sbcls()[1]);
-    scratch.write("a.lisp", PROGRAM).write("b.lisp", "(require :sb-posix) (load \"a.fasl\") (dotimes (i 2) (mix i))");
+    scratch
+        .write("a.lisp", PROGRAM)
+        .write("b.lisp", "(require :sb-posix) (load \"a.fasl\") (dotimes (i 2) (mix i))");
     scratch.command(sbcl).args(["--eval", "(compile-file \"a\")", "--quit"]).output().unwrap();
     let recording = record(&scratch, &[], &[sbcl, "--script", "b.lisp"]).1;
     assert_eq!(count(&recording.counts, "MIX", "LOGXOR"), 0);
@@ -90,7 +118,8 @@ fn an_executable_saved_under_opcost_runs_with_and_without_it() {
 
 #[test]
 fn an_sbcl_with_other_internals_is_refused_and_runs_untouched() {
-    let alter = "(without-package-locks (unintern 'sb-c::generate-code :sb-c)) (save-lisp-and-die \"other.core\")";
+    let alter =
+        "(without-package-locks (unintern 'sb-c::generate-code :sb-c)) (save-lisp-and-die \"other.core\")";
     for sbcl in sbcls() {
         let scratch = Scratch::new();
         scratch.write("alter.lisp", alter).write("run.lisp", "(defun f () 42) (princ (f))");
@@ -99,7 +128,12 @@ fn an_sbcl_with_other_internals_is_refused_and_runs_untouched() {
         for _ in 0..2 {
             let run = |core: &[&str]| {
                 let mut command = scratch.opcost(&["run", "--", &sbcl]);
-                command.args(core).args(["--script", "run.lisp"]).env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap()
+                command
+                    .args(core)
+                    .args(["--script", "run.lisp"])
+                    .env("XDG_CACHE_HOME", scratch.path("cache"))
+                    .output()
+                    .unwrap()
             };
             let output = run(&["--core", "other.core"]);
             assert_eq!((text(&output.stdout), output.status.code()), ("42".into(), Some(125)));

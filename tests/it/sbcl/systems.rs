@@ -23,19 +23,27 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
                  (defun mix (n) (declare (fixnum n)) (spun 1) (logxor n 5))";
     let load = "(asdf:load-asd (truename \"system/mixer.asd\")) (asdf:load-system \"mixer\") (dotimes (i 7) (mix i))";
     for sbcl in sbcls() {
-        for (translations, users_fasls) in [("", "cache/common-lisp"), ("(asdf:disable-output-translations)", "system")] {
+        for (translations, users_fasls) in
+            [("", "cache/common-lisp"), ("(asdf:disable-output-translations)", "system")]
+        {
             let scratch = Scratch::new();
             scratch
                 .write("system/mixer.asd", "(defsystem \"mixer\" :components ((:file \"mixer\")))")
                 .write("system/mixer.lisp", mixer)
                 .write("run.lisp", &format!("(require :asdf) {translations} {load}"));
-            scratch.command(&sbcl).args(["--script", "run.lisp"]).env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap();
+            scratch
+                .command(&sbcl)
+                .args(["--script", "run.lisp"])
+                .env("XDG_CACHE_HOME", scratch.path("cache"))
+                .output()
+                .unwrap();
             let before = listing(&scratch, &scratch.path(users_fasls));
             assert!(before.contains("mixer.fasl"));
             let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, "run.lisp").1);
             assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 7);
             assert_eq!(cold.counts.ops, warm.counts.ops);
-            let expansions = [cold, warm].map(|run| count(&run.compile_time.unwrap(), "(MACRO-FUNCTION SPUN)", "LOGIOR"));
+            let expansions =
+                [cold, warm].map(|run| count(&run.compile_time.unwrap(), "(MACRO-FUNCTION SPUN)", "LOGIOR"));
             assert_eq!(expansions, [1, 0]);
             assert_eq!(listing(&scratch, &scratch.path(users_fasls)), before);
         }
@@ -58,9 +66,13 @@ fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
 
 #[test]
 fn a_dyncount_table_is_an_input_with_its_own_costs() {
-    let output = Scratch::new().opcost(&["report", "--format", "json", &fixture("dyncount.stats")]).output().unwrap();
+    let output =
+        Scratch::new().opcost(&["report", "--format", "json", &fixture("dyncount.stats")]).output().unwrap();
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let (table, top) = (&report["tables"][0], &report["tables"][0]["rows"][0]);
     assert_eq!(table["runtime"], "SBCL 2.6.5");
-    assert_eq!((&top["name"], &top["count"], &top["cost"]), (&"CALL".into(), &6_617_363.into(), &172_051_438.into()));
+    assert_eq!(
+        (&top["name"], &top["count"], &top["cost"]),
+        (&"CALL".into(), &6_617_363.into(), &172_051_438.into())
+    );
 }
