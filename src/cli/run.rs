@@ -1,5 +1,6 @@
 //! `opcost run`.
 
+use super::report::shared::{LATEST, PREVIOUS};
 use super::{BAD_INPUT, output};
 use crate::analysis;
 use crate::profile::Exit;
@@ -60,7 +61,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn threshold(text: &str) -> Result<(String, u32), String> {
+pub(super) fn threshold(text: &str) -> Result<(String, u32), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE, such as jump-backward=63")?;
     let threshold = Threshold::named(name)?;
     Ok((threshold.name.into(), threshold.parse_value(value)?))
@@ -80,7 +81,7 @@ pub fn execute(args: Args) -> ExitCode {
 fn run(args: &Args) -> Result<ExitCode> {
     let destination = match &args.output {
         Some(path) => Destination::check(path, None),
-        None => Destination::check(Path::new("opcost.json"), Some(Path::new("opcost.old.json"))),
+        None => Destination::check(Path::new(LATEST), Some(Path::new(PREVIOUS))),
     }?;
     let settings = Settings {
         jit: args.jit.then_some(true).or((args.no_jit || args.no_specialize).then_some(false)),

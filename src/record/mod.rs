@@ -131,3 +131,9 @@ pub fn record_warm(command: impl Fn() -> Command, options: &Options) -> Result<O
     outcome.profile.runs.iter_mut().for_each(|run| run.warmed_up = warmup.exit == outcome.exit);
     Ok(outcome)
 }
+
+/// Runs `work` with the signals that [`record`] passes on held back, so that threads started in it never take them.
+pub fn with_signals_held<T>(work: impl FnOnce() -> T) -> T {
+    let _held = unix::Signals::hold();
+    work()
+}

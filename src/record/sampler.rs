@@ -29,13 +29,15 @@ const ENOUGH_TICKS: u64 = 10;
 pub struct Schedule {
     started: Instant,
     last: Instant,
+    /// How long the last round took.
+    took: Duration,
     pub next: Instant,
 }
 
 impl Schedule {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { started: now, last: now, next: now + SHORTEST_INTERVAL }
+        Self { started: now, last: now, took: Duration::ZERO, next: now + SHORTEST_INTERVAL }
     }
 
     /// If a round is due, runs `round` with the time that its samples stand for.
@@ -43,9 +45,11 @@ impl Schedule {
         let now = Instant::now();
         if now >= self.next {
             // After the host was busy, one sample must not stand for all the time that it missed.
-            round((now - self.last).min(4 * (self.next - self.last)));
+            round((now - self.last).min(2 * (self.next - self.last)));
             let interval = ((now - self.started) / GROWTH).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
-            (self.last, self.next) = (now, now + interval.max(now.elapsed() * DUTY));
+            // One slow round may only mean that the host lost its core.
+            let usual = std::mem::replace(&mut self.took, now.elapsed()).min(self.took);
+            (self.last, self.next) = (now, now + interval.max(usual * DUTY));
         }
     }
 }

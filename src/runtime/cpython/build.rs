@@ -16,6 +16,8 @@ pub struct Build {
     /// A digest of its machine code.
     pub digest: String,
     pub probe: Probe,
+    /// Whether it was built with `--enable-pystats`.
+    pub pystats: bool,
     /// The address of the dispatch table.
     pub table: u64,
     pub handlers: BTreeMap<u8, Handler>,
@@ -37,7 +39,7 @@ pub struct Probe {
     pub version: String,
     pub free_threaded: bool,
     pub debug: bool,
-    pub pystats: bool,
+
     /// The size of an object's header.
     pub header_size: usize,
     /// The size of a code object without its bytecode.
@@ -111,8 +113,8 @@ impl Build {
     }
 
     pub fn runtime(&self) -> Runtime {
-        let Probe { free_threaded, debug, pystats, .. } = self.probe;
-        let traits = [(free_threaded, "free-threaded"), (debug, "debug"), (pystats, "pystats")];
+        let Probe { free_threaded, debug, .. } = self.probe;
+        let traits = [(free_threaded, "free-threaded"), (debug, "debug"), (self.pystats, "pystats")];
         let traits: Vec<_> = traits.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
         Runtime {
             vm: "CPython".into(),

@@ -111,13 +111,16 @@ impl<'a> Image<'a> {
         std::ffi::CStr::from_bytes_until_nul(&rest[..rest.len().min(128)]).ok()?.to_str().ok()
     }
 
+    /// The addresses at which `text` stands.
+    pub fn places_of(&self, text: &str) -> impl Iterator<Item = u64> {
+        self.segments.iter().flat_map(move |segment| {
+            memchr::memmem::find_iter(segment.bytes, text).map(|offset| segment.address + offset as u64)
+        })
+    }
+
     /// The addresses of the words that point at `text`.
     pub fn pointers_to(&self, text: &str) -> Vec<u64> {
-        let ended = format!("{text}\0");
-        let places = self.segments.iter().flat_map(|segment| {
-            memchr::memmem::find_iter(segment.bytes, &ended).map(|offset| segment.address + offset as u64)
-        });
-        let places: Vec<u64> = places.collect();
+        let places: Vec<u64> = self.places_of(&format!("{text}\0")).collect();
         let words = self.word_runs().flat_map(|(start, words)| (start..).step_by(8).zip(words));
         words.filter(|(_, word)| places.contains(word)).map(|(address, _)| address).collect()
     }

@@ -166,6 +166,7 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: Probe) -> Result<Build> {
     Ok(Build {
         path: path.to_string_lossy().into_owned(),
         digest: format!("{:016x}", image.digest()),
+        pystats: image.places_of("].pair_count[").next().is_some(),
         table,
         handlers: handlers::measure(image, &entries)?,
         instruction_register: registers[0].filter(|_| registers[0] == registers[1]),

@@ -33,7 +33,6 @@ facts = {
     "version": sys.version.split()[0],
     "free_threaded": "t" in sys.abiflags,
     "debug": "d" in sys.abiflags,
-    "pystats": hasattr(sys, "_stats_on"),
     "header_size": object.__basicsize__,
     "code_size": type(describe.__code__).__basicsize__,
     "opcodes": {number: describe(name) for name, number in vars(dis)["_all_opmap"].items() if number < 256},

@@ -204,7 +204,7 @@ impl Planner<'_> {
         let mut jit = Jit {
             trace: versions::EXECUTOR_TRACE,
             length: layout.executor_length,
-            stride: layout.instruction_strides[usize::from(self.build.probe.pystats)],
+            stride: layout.instruction_strides[usize::from(self.build.pystats)],
             indexed_exits: layout.indexed_exits,
             temperature: layout.temperature,
             places: self.settings.detail,
