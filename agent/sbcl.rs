@@ -6,7 +6,7 @@
 
 use crate::lock::Lock;
 use crate::memory;
-use crate::shared::layout::{block, fault};
+use crate::shared::layout::{GAP_RECORD, block};
 use crate::shared::messages::vm;
 use crate::sys::{self, Hidden, call, peek, poke, syscall};
 use crate::threads::Block;
@@ -27,6 +27,9 @@ const SYMBOL_FUNCTION: usize = 24;
 const SYMBOL_SIZE: usize = 48;
 const FDEFN_FUNCTION: usize = 16;
 
+const UNKNOWN_CORE: &str = "SBCL ran uncounted, because its internals are not those that opcost knows; \
+                            use a version from 2.2.9 to 2.6.5, built with immobile space as is usual";
+
 /// The plan, until the core is loaded.
 static FORM: Lock<Option<Vec<u8>>> = Lock::new(None);
 static TZSET: Hidden = Hidden::new(c"tzset");
@@ -45,7 +48,7 @@ pub fn attach() -> Option<()> {
 pub extern "C" fn tzset() {
     let form = FORM.try_lock().and_then(|mut form| form.take());
     if form.is_some_and(|form| add_init_hook(&form).is_none()) {
-        memory::with(|memory| memory.fault(fault::NOT_AS_PLANNED));
+        memory::with(|memory| memory.log(GAP_RECORD, UNKNOWN_CORE.as_bytes()));
     }
     // SAFETY: this is its C signature.
     unsafe { sys::function::<extern "C" fn()>(TZSET.address())() }

@@ -48,17 +48,19 @@
             do (setf name (second name)))
       (if (string= (first-symbol name) "TOP-LEVEL-FORM") "top level form" (steady name)))))
 
+(defun print-name (name package)
+  (let ((text (with-standard-io-syntax
+                (let ((*package* package))
+                  (write-to-string name :readably nil :gensym nil :pretty nil :level 4 :length 12)))))
+    (if (typep name '(cons (eql lambda) (cons null)))
+        (concatenate 'string "(LAMBDA ()" (subseq text (+ (search "NIL" text) 3)))
+        text)))
+
 (defun describe-function (function form)
   (let* ((name (function-name function))
          (symbol (if (typep name '(cons (eql setf))) (second name) name))
          (package (or (and (symbolp symbol) (symbol-package symbol)) *package*)))
-    (list (if (stringp name)
-              name
-              (with-standard-io-syntax
-                (let ((*package* package))
-                  (write-to-string name :readably nil :gensym nil :pretty nil :level 4 :length 12))))
-          (package-name package)
-          form)))
+    (list (if (stringp name) name (print-name name package)) (package-name package) form)))
 
 (defun routine-bytes (site)
   "The size of the assembly routines that SITE calls on its main path, each taken once."

@@ -105,7 +105,11 @@
 (defun site-name (site)
   (symbol-name (sb-c::vop-info-name (sb-c::vop-info (site-vop site)))))
 
-(defun move-entry-to-header (site)
+(defun move-to-header (site length)
+  (setf (site-header site) (append (site-header site) (subseq (site-body site) 0 length))
+        (site-body site) (nthcdr length (site-body site))))
+
+(defun open-entry (site)
   "Control arrives inside a function's or a non-local exit's entry VOP. Makes that place its start."
   (let* ((name (site-name site))
          (body (site-body site))
@@ -114,9 +118,8 @@
                        ((or (eql 0 (search "NLX-ENTRY" name)) (eql 0 (search "UWP-ENTRY" name)))
                         (or (position-if #'instruction-p body) (length body))))))
     (when length
-      (setf (site-header site) (append (site-header site) (subseq body 0 length))
-            (site-body site) (nthcdr length body)
-            (site-open site) t))))
+      (move-to-header site length)
+      (setf (site-open site) t))))
 
 (defun divide-listing (component code elsewhere)
   "The sites of COMPONENT, holding the items CODE and ELSEWHERE."
@@ -134,20 +137,15 @@
                      (push item (site-body (aref sites index))))))
       (dolist (item (reverse elsewhere))
         (let ((place (place item)))
-          (when place (push item (site-elsewhere (aref sites (floor place 2))))))))
-    (loop for site across sites
-          when (site-vop site)
-            do (move-jump-labels-to-header site)
-               (move-entry-to-header site))
+          (when place (push item (site-elsewhere (aref sites (floor place 2)))))))
+      (loop for site across sites
+            for first = (first (site-body site))
+            while (site-vop site)
+            ;; Jump threading makes labels of its own. One that precedes a VOP's code is a way into that VOP.
+            do (when (and (sb-assem:label-p first) (not (place first)))
+                 (move-to-header site 1))
+               (open-entry site)))
     sites))
-
-(defun move-jump-labels-to-header (site)
-  "Jump threading makes labels of its own. One that precedes a VOP's code is a way into that VOP."
-  (let* ((leading (ldiff (site-body site) (member-if #'instruction-p (site-body site))))
-         (made (remove-if (lambda (item) (gethash item *owners*)) leading)))
-    (when made
-      (setf (site-header site) (append (site-header site) made)
-            (site-body site) (remove-if (lambda (item) (member item made)) (site-body site))))))
 
 (defun measure-sites (sites data elsewhere segment)
   "Assembles the code once without probes, which would widen jumps, to learn each VOP's own size."
