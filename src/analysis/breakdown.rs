@@ -3,10 +3,11 @@
 use super::measure::{Measure, add_known};
 use super::side::{Priced, Side, Spot};
 use super::view::Plan;
-use super::{Amount, Classes, Grouping, SortKey, View};
+use super::{Amount, Classes, Grouping, View};
 use crate::profile::{Function, Tier, Trace, TraceTally};
 use indexmap::IndexMap;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 /// What a row is about. Each view fills the fields that it needs; their order is the order by name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -133,7 +134,7 @@ impl<'a> Collector<'a> {
 /// The rows of `plan`'s view, `with_parts` if they are to be opened or compared.
 pub fn entries<'a>(side: &Side<'a>, plan: &Plan, classes: &'a Classes, with_parts: bool) -> Vec<Entry<'a>> {
     let mut rows = Collector::new(with_parts);
-    let specializes = |op: &Priced| op.facts.role.is_some();
+
     match plan.view {
         View::Ops | View::Time => {
             side.ran().for_each(|op| rows.add(op_subject(op, plan.by), op, &op.measure))
@@ -144,31 +145,25 @@ pub fn entries<'a>(side: &Side<'a>, plan: &Plan, classes: &'a Classes, with_part
             rows.add(class.unwrap_or_else(|| op_subject(op, Grouping::Op)), op, &op.measure);
         }),
         View::Specialization => {
-            let ops = side.ran().filter(|op| specializes(op));
+            let ops = side.ran().filter(|op| op.facts.role.is_some());
             ops.for_each(|op| rows.add(Subject::named(op.family()), op, &op.measure));
         }
-        View::Functions | View::Lines | View::Sites => side.each_site(|spot, index, measure| {
-            let op = &side.ops[index];
-            if plan.view != View::Sites || specializes(op) {
-                rows.add(place_subject(spot, op, plan), op, &measure);
-            }
-        }),
+        View::Functions | View::Lines => {
+            side.each_site(|spot, index, measure| {
+                rows.add(place_subject(spot, plan), &side.ops[index], &measure)
+            });
+        }
+        View::Sites => sites(side, &mut rows),
         View::Pairs => pairs(side, plan.by, &mut rows),
         View::Traces => whole_traces(side, &mut rows),
         View::Exits => traces(side).into_iter().enumerate().for_each(|(number, trace)| {
-            steps(side, number, trace, plan.by, &mut rows, |measure| measure.exits > 0);
+            steps(side, number, trace, plan.by, &mut rows);
         }),
     }
     let mut entries = rows.finish();
     if !matches!(plan.view, View::Ops | View::Time | View::Pairs) && side.total.misses.is_some() {
         // Misses were recorded, so a group of ops that cannot miss has none.
         entries.iter_mut().for_each(|entry| _ = entry.measure.misses.get_or_insert(0));
-    }
-    match (plan.view, plan.sort) {
-        (View::Sites, SortKey::Unspecialized) => entries.retain(|entry| entry.measure.unspecialized > 0),
-        (View::Sites, _) => entries.retain(|e| e.measure.unspecialized > 0 || e.measure.misses > Some(0)),
-        (View::Time, _) => entries.retain(|entry| entry.measure.ns.is_some()),
-        _ => {}
     }
     if plan.view == View::Time {
         entries.extend(time_only(side));
@@ -200,11 +195,11 @@ fn op_subject<'a>(op: &Priced<'a>, by: Grouping) -> Subject<'a> {
     Subject { tier: Some(op.tier), ..Subject::named(name) }
 }
 
-fn place_subject<'a>(spot: Spot<'a>, op: &Priced<'a>, plan: &Plan) -> Subject<'a> {
+fn place_subject<'a>(spot: Spot<'a>, plan: &Plan) -> Subject<'a> {
     let place = Subject::at(spot);
     match (plan.view, plan.by) {
         (View::Lines, _) => place,
-        (View::Sites, _) => Subject { name: op.family(), offset: Some(spot.offset), ..place },
+
         (_, Grouping::File) => Subject { file: place.file, ..Subject::default() },
         (_, Grouping::Package) => {
             Subject::named(spot.function.and_then(|f| f.package.as_deref()).unwrap_or("(no package)"))
@@ -225,6 +220,22 @@ pub fn one_per_line<'a>(mut entries: Vec<Entry<'a>>) -> Vec<Entry<'a>> {
         is_same
     });
     entries
+}
+
+/// Each instruction that specializes, with the exits of the guards that traces have for it.
+fn sites<'a>(side: &Side<'a>, rows: &mut Collector<'a>) {
+    let mut exits = HashMap::<_, u128>::new();
+    side.each_site(|spot, index, measure| {
+        let (op, offset) = (&side.ops[index], Some(spot.offset));
+        if op.facts.role.is_some() && op.tier != Tier::Uop {
+            rows.add(Subject { name: op.family(), offset, ..Subject::at(spot) }, op, &measure);
+        } else if measure.exits > 0 {
+            *exits.entry((spot.function, offset)).or_default() += measure.exits;
+        }
+    });
+    for Entry { subject, measure, .. } in rows.places.values_mut().filter(|_| side.total.in_jit > 0) {
+        measure.exits = exits.remove(&(subject.function, subject.offset)).unwrap_or(0);
+    }
 }
 
 fn pairs<'a>(side: &Side<'a>, by: Grouping, rows: &mut Collector<'a>) {
@@ -273,7 +284,7 @@ pub fn uops<'a>(
     by: Grouping,
 ) -> Vec<Entry<'a>> {
     let mut rows = Collector::new(false);
-    steps(side, number, trace, by, &mut rows, |_| true);
+    steps(side, number, trace, by, &mut rows);
     rows.finish()
 }
 
@@ -283,10 +294,9 @@ fn steps<'a>(
     (trace, tally): (&'a Trace, &TraceTally),
     by: Grouping,
     rows: &mut Collector<'a>,
-    wanted: impl Fn(&Measure) -> bool,
 ) {
     for (position, (step, tally)) in (0..).zip(trace.steps.iter().zip(&tally.steps)) {
-        if let Some((spot, index, measure)) = side.step(step, tally).filter(|(.., measure)| wanted(measure)) {
+        if let Some((spot, index, measure)) = side.step(step, tally) {
             let (op, trace, offset) = (&side.ops[index], Some(number), Some(position));
             rows.add(
                 Subject { name: op_subject(op, by).name, trace, offset, ..Subject::at(spot) },

@@ -2,7 +2,8 @@
 
 use super::Pattern;
 use crate::profile::Tier;
-use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
 
 /// A name for the ops that match any of some patterns.
@@ -14,7 +15,13 @@ pub struct Class {
     /// What its ops' names match.
     pub patterns: Vec<Pattern>,
     /// The only tier that it applies to.
+    #[serde(default, deserialize_with = "in_any_case")]
     pub tier: Option<Tier>,
+}
+
+fn in_any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tier>, D::Error> {
+    let name = String::deserialize(deserializer)?.trim().to_lowercase();
+    Tier::deserialize(name.into_deserializer()).map(Some)
 }
 
 /// The contents of a class file.

@@ -3,7 +3,7 @@
 use super::breakdown::{RowKind, Subject};
 use super::measure::{Measure, ratio};
 use super::side::Side;
-use super::{Amount, SortKey, time};
+use super::{Amount, Options, SortKey, time};
 use crate::profile::{Trace, TraceTally};
 use crate::render::{Audience, Cell, Column, Kind, Table};
 use std::collections::HashMap;
@@ -64,7 +64,7 @@ pub struct Context<'s, 'a> {
     pub traces: &'s [(&'a Trace, &'a TraceTally)],
     /// How many pairs start with each op.
     pub firsts: HashMap<&'a str, u128>,
-    pub for_people: bool,
+    pub options: &'s Options,
 }
 
 impl Field {
@@ -145,7 +145,7 @@ impl Field {
             subject.and_then(|subject| table.traces.get(subject.trace?)).map(|(trace, _)| &trace.steps);
         let mean = |sum, executions| match row.mean(sum, executions) {
             _ if is_summed => Cell::Blank,
-            Some(mean) if table.for_people && mean >= Amount::whole(10u8) => {
+            Some(mean) if table.options.for_people() && mean >= Amount::whole(10u8) => {
                 (mean.to_f64().round() as i128).into()
             }
             mean => mean.into(),
@@ -156,7 +156,7 @@ impl Field {
             Self::Size => mean(row.bytes, row.sized),
             Self::DataSize => mean(row.data_bytes, row.count),
             Self::UnitCost => mean(row.cost, row.count),
-            Self::Cost => row.cost.map(|cost| rounded_for(table.for_people, cost)).into(),
+            Self::Cost => row.cost.map(|cost| rounded_for(table.options.for_people(), cost)).into(),
             Self::Share => row.get(lead).and_then(|part| part.share_of(total)).into(),
             Self::Cumulative => row.get(lead).and_then(|_| so_far.share_of(total)).into(),
             Self::Bar if is_summed => Cell::Blank,
@@ -182,8 +182,8 @@ impl Field {
             Self::TimeShare => time::share(row, &table.all_time).into(),
             Self::TimeError => time::share_error(row, &table.all_time).into(),
             Self::NsEach | Self::NsError if is_summed || row.count == 0 => Cell::Blank,
-            Self::NsEach => time::each(row, table.for_people).map_or(Cell::Missing, |[each, _]| each),
-            Self::NsError => time::each(row, table.for_people).map_or(Cell::Missing, |[_, error]| error),
+            Self::NsEach => time::each(row, table.options).map_or(Cell::Missing, |[each, _]| each),
+            Self::NsError => time::each(row, table.options).map_or(Cell::Missing, |[_, error]| error),
             Self::Samples => row.ns.map(|_| whole(row.samples)).into(),
             Self::TimeNs => row.ns.map(whole).into(),
             _ => subject.map_or(Cell::Blank, |subject| self.label(subject)),

@@ -48,6 +48,7 @@ pub fn table<'a>(side: &Side<'a>, plan: &Plan, options: &'a Options) -> Table {
             _ => false,
         };
     let mut entries = breakdown::entries(side, plan, &options.classes, opens);
+    entries.retain(|entry| plan.lists(&entry.measure));
     if plan.view == View::Lines && options.format != Format::Callgrind {
         entries = breakdown::one_per_line(entries);
     }
@@ -67,9 +68,9 @@ pub fn table<'a>(side: &Side<'a>, plan: &Plan, options: &'a Options) -> Table {
         all_time: side.all_time(),
         traces: &traces,
         firsts,
-        for_people: options.for_people(),
+        options,
     };
-    let maker = Maker { context, options, plan };
+    let maker = Maker { context, plan };
     let (shown, rest) = cut(sorted(&entries, plan), plan.top, options, |entry| entry.subject);
 
     let mut table = Table { columns: maker.columns(&plan.layout), ..titled(plan, &side.label, options) };
@@ -105,7 +106,6 @@ fn sorted<'r, 'a>(entries: &'r [Entry<'a>], plan: &Plan) -> Vec<&'r Entry<'a>> {
 
 struct Maker<'s, 'a> {
     context: Context<'s, 'a>,
-    options: &'s Options,
     plan: &'s Plan,
 }
 
@@ -121,7 +121,7 @@ impl<'a> Maker<'_, 'a> {
 
     fn is_for_people(&self, field: Field, layout: &Layout) -> bool {
         let side = self.context.side;
-        let is_page = self.options.format == Format::Html;
+        let is_page = self.context.options.format == Format::Html;
         let costs_are_sizes =
             side.basis() == Some(Basis::Size) && side.model.extra.is_empty() && !side.model.charge_routines;
         match (field, self.plan.sort) {
@@ -135,11 +135,11 @@ impl<'a> Maker<'_, 'a> {
             (Field::DataSize, _) => is_page || side.total.in_jit == side.total.count,
             (Field::Samples | Field::NsError, _) if self.plan.view != View::Time => false,
             (Field::Size, SortKey::Size)
-            | (Field::Cost, SortKey::Cost)
+            | (Field::Count, SortKey::Count)
             | (Field::Misses, SortKey::Misses)
             | (Field::Unspecialized, SortKey::Unspecialized)
             | (Field::Exits, SortKey::Exits)
-            | (Field::NsEach, SortKey::Time) => self.plan.view != View::Traces || is_page,
+            | (Field::NsEach, SortKey::Time) => true,
             _ => is_page || !layout.more.contains(&field),
         }
     }
@@ -168,7 +168,7 @@ impl<'a> Maker<'_, 'a> {
     /// People get rows for the time beside the ops. Programs, which sum the rows' counts, get it as a field.
     fn add_time_only(&self, table: &mut Table, total: &mut Measure) {
         for entry in breakdown::time_only(self.context.side) {
-            if self.options.for_people() {
+            if self.context.options.for_people() {
                 table.rows.push(self.row(&self.plan.layout, &entry, Amount::ZERO));
                 *total += &entry.measure;
             } else if let Some(rows) =
@@ -189,7 +189,7 @@ impl<'a> Maker<'_, 'a> {
     fn inner(&self, entry: &Entry<'a>, opens: bool) -> Vec<Table> {
         let trace = entry.subject.trace.and_then(|number| Some((number, *self.context.traces.get(number)?)));
         match trace {
-            Some((number, trace)) if self.options.nests() => {
+            Some((number, trace)) if self.context.options.nests() => {
                 let uops = breakdown::uops(self.context.side, number, trace, self.plan.by);
                 let mut exits: Vec<_> = uops.iter().filter(|uop| uop.measure.exits > 0).collect();
                 exits.sort_by_key(|exit| Reverse(exit.measure.exits));

@@ -2,9 +2,9 @@
 
 use super::measure::{Measure, ratio};
 use super::side::Side;
-use super::{CostModel, Result, Scope, refuse};
+use super::{CostModel, Options, Result, Scope, refuse};
 use crate::profile::{Profile, Tier};
-use crate::render::Cell;
+use crate::render::{Cell, Format};
 use std::collections::BTreeMap;
 
 /// Standard deviations in a 95% interval.
@@ -24,11 +24,15 @@ pub fn share_error(row: &Measure, all: &Measure) -> Option<f64> {
     let (p, n) = (share(row, all)?.min(1.0), all.samples as f64);
     let centre = (p + Z * Z / (2.0 * n)) / (1.0 + Z * Z / n);
     let arm = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt() / (1.0 + Z * Z / n);
-    Some(arm + (centre - p).abs())
+    // Samples can stand for unequal times, and a large share from few of them is less sure than that.
+    let (own, others) = (row.samples as f64, all.samples.saturating_sub(row.samples) as f64);
+    let uneven = if own * others > 0.0 { Z * p * (1.0 - p) * (1.0 / own + 1.0 / others).sqrt() } else { 0.0 };
+    Some(uneven.max(arm + (centre - p).abs())).filter(|_| all.samples > 0)
 }
 
 /// Nanoseconds for each execution, and how far that may be off. People get only the digits that mean something.
-pub fn each(row: &Measure, for_people: bool) -> Option<[Cell; 2]> {
+pub fn each(row: &Measure, options: &Options) -> Option<[Cell; 2]> {
+    let for_people = options.for_people();
     let each =
         ratio(row.ns?, row.timed).filter(|_| row.samples >= if for_people { FEW_SAMPLES } else { 1 })?;
     let samples = row.samples as f64;
@@ -39,7 +43,12 @@ pub fn each(row: &Measure, for_people: bool) -> Option<[Cell; 2]> {
     }
     let step = 10f64.powf((error / 2.0).log10().floor());
     let rounded = [(each / step).round() * step, (error / step).ceil() * step];
-    Some(rounded.map(|ns| if step >= 1.0 { Cell::Int(ns as i128) } else { ns.into() }))
+    Some(rounded.map(|ns| match options.format {
+        _ if step >= 1.0 => Cell::Int(ns as i128),
+        // A page sorts by the number.
+        Format::Html => ns.into(),
+        _ => format!("{ns:.*}", -step.log10().round() as usize).into(),
+    }))
 }
 
 /// The text of a cost file that weighs each op by the time that `profile` measured for it.

@@ -1,6 +1,7 @@
 //! The views, and the columns of each.
 
 use super::field::Field::{self, *};
+use super::measure::Measure;
 use super::side::Side;
 use super::{Grouping, Options, Result, SortKey, refuse};
 use crate::render::Format;
@@ -121,8 +122,8 @@ impl View {
             ),
             Self::Sites => (
                 &[File, Line, Function, Name, Offset],
-                &[Count, Misses, Unspecialized, HitRate],
-                &[Hits, MissRate, Cost],
+                &[Misses, Unspecialized, HitRate, Exits],
+                &[Count, Hits, MissRate, Cost],
                 &[SortKey::Misses, SortKey::Unspecialized, SortKey::Count],
             ),
             Self::Pairs => (
@@ -244,6 +245,17 @@ impl Plan {
             (None, _) => 20,
         };
         Self { view, by, sort: options.sort.unwrap_or(layout.lead()), layout, top, is_extra: false }
+    }
+
+    /// Whether a row has anything to say in this view.
+    pub fn lists(&self, row: &Measure) -> bool {
+        match (self.view, self.sort) {
+            (View::Sites, SortKey::Unspecialized) => row.unspecialized > 0,
+            (View::Sites, _) => row.unspecialized > 0 || row.exits > 0 || row.misses > Some(0),
+            (View::Exits, _) => row.exits > 0,
+            (View::Time, _) => row.ns.is_some(),
+            _ => true,
+        }
     }
 
     pub fn title(&self) -> &'static str {

@@ -107,7 +107,8 @@ pub fn table<'a>(
     for entry in sides[0].iter_mut().filter(|entry| entry.subject.file.is_some()) {
         entry.subject = in_head(entry.subject);
     }
-    let changes = join(sides);
+    let mut changes = join(sides);
+    changes.retain(|change| change.sides.iter().any(|side| plan.lists(side)));
     let total = Change::sum(&changes);
     let lead = plan.layout.lead();
     let has_no_costs = pair.sides.iter().all(|side| side.has_no_costs());
@@ -277,9 +278,14 @@ impl Maker<'_> {
         let plan = Plan::new(View::Ops, self.options);
         let maker = Maker { plan: &plan, labels: plan.layout.labels.into(), ..self.clone() };
         let parts = change.of_parts();
-        let rows = maker.rank(&parts, 12).0.into_iter().map(|part| maker.row(part, None)).collect();
+        let (shown, _) = maker.rank(&parts, usize::MAX);
         let mut columns = maker.columns();
-        columns.retain(|column| !["share_of_total", "bar"].contains(&column.key.as_str()));
+        // The last two, the share and the bar, are relative to the outer table.
+        columns.truncate(columns.len() - 2);
+        let rows = shown
+            .into_iter()
+            .map(|part| maker.row(part, None).cells[..columns.len()].to_vec().into())
+            .collect();
         let mut table =
             Table { view: "ops".into(), headings: vec!["Ops".into()], columns, rows, ..Table::default() };
         field::hide_empty_columns(&mut table);

@@ -9,7 +9,7 @@ patterns = ['_slot$']
 [[class]]
 name = 'Loads'
 patterns = ['$LOAD_', 'SET']
-tier = 'bytecode'
+tier = 'Bytecode'
 ";
 
 #[test]

@@ -5,6 +5,7 @@ mod costs;
 mod diff;
 mod files;
 mod gate;
+mod recorded;
 mod report;
 mod sample;
 

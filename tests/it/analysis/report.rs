@@ -158,8 +158,8 @@ fn specialization_has_families_and_sites() {
     let keys = "name count hits misses unspecialized hit_rate miss_rate";
     assert_eq!(pick(&tables[0]["rows"], keys), json!([["LOAD_ATTR", 100, 60, 30, 10, 0.6, 0.3]]));
     assert_eq!(
-        pick(&tables[1]["rows"], "file line offset name misses"),
-        json!([["app.py", 2, 2, "LOAD_ATTR", 30]])
+        pick(&tables[1]["rows"], "file line offset name misses exits"),
+        json!([["app.py", 2, 2, "LOAD_ATTR", 30, 50]])
     );
 }
 
