@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// The space between two columns.
+/// The space between two columns, where there is room.
 pub const GAP: usize = 2;
 
 /// The widths that one column could live with, from most to least comfortable.
@@ -10,63 +10,86 @@ pub const GAP: usize = 2;
 pub struct Need {
     /// With its title on one line and its bars at full length.
     pub full: usize,
-    /// With its title wrapped and its bars short; no cell loses anything.
+    /// With its title wrapped and its bars short.
     pub snug: usize,
+    /// With its title cut; still no cell loses anything.
+    pub terse: usize,
     /// With its text cut or wrapped too. Numbers are never cut. At 0 it is left out.
     pub least: usize,
 }
 
-/// Columns that are printed side by side: the index and width of each.
-pub type Panel = Vec<(usize, usize)>;
+/// Columns that are printed side by side.
+#[derive(Clone, Debug)]
+pub struct Panel {
+    /// The index and the width of each.
+    pub columns: Vec<(usize, usize)>,
+    /// The space between two.
+    pub gap: usize,
+}
+
+impl Panel {
+    fn new(needs: &[Need], columns: &[usize], gap: usize, width: impl Fn(&Need) -> usize) -> Self {
+        let columns = columns.iter().map(|&column| (column, width(&needs[column])));
+        Self { columns: columns.filter(|&(_, width)| width > 0).collect(), gap }
+    }
+
+    pub fn width(&self) -> usize {
+        self.columns.iter().map(|(_, width)| width + self.gap).sum::<usize>().saturating_sub(self.gap)
+    }
+
+    /// Takes from the widest columns that are above their `floor`. Returns whether that was enough.
+    fn narrow(&mut self, needs: &[Need], floor: fn(&Need) -> usize, width: usize) -> bool {
+        while self.width() > width {
+            let yielding = self.columns.iter_mut().filter(|(column, used)| *used > floor(&needs[*column]));
+            let Some((_, widest)) = yielding.max_by_key(|(_, used)| *used) else { return false };
+            *widest -= 1;
+        }
+        true
+    }
+}
+
+/// Whether the columns fit `width` only with their text cut short, if at all.
+pub fn is_crowded(needs: &[Need], width: usize) -> bool {
+    const READABLE_TEXT: usize = 24;
+    let all: Vec<usize> = (0..needs.len()).collect();
+    Panel::new(needs, &all, 1, |need| need.terse.min(READABLE_TEXT).max(need.least)).width() > width
+}
 
 /// Lays columns out within `width`. Those that cannot fit go on in further panels, each of which repeats the
 /// first `labels` columns, so that nothing is lost.
 pub fn panels(needs: &[Need], labels: usize, width: usize) -> Vec<Panel> {
-    let least = |columns: &[usize]| span(columns.iter().map(|&column| needs[column].least));
-    let mut repeated: Vec<usize> = (0..labels).collect();
-    while repeated.len() > 1 && least(&repeated) > width / 2 {
-        repeated.pop();
+    let least = |columns: &[usize], gap| Panel::new(needs, columns, gap, |need| need.least).width();
+    let all: Vec<usize> = (0..needs.len()).collect();
+    if least(&all, 1) <= width {
+        return vec![fit(needs, &all, width)];
     }
-    let mut panels = Vec::new();
-    let mut columns = repeated.clone();
-    for column in repeated.len()..needs.len() {
+    let mut repeated = &all[..labels];
+    while repeated.len() > 1 && least(repeated, GAP) > width / 2 {
+        repeated = &repeated[..repeated.len() - 1];
+    }
+    let (mut panels, mut columns) = (Vec::new(), repeated.to_vec());
+    for &column in &all[repeated.len()..] {
         columns.push(column);
-        if least(&columns) > width && columns.len() > repeated.len() + 1 {
-            columns.pop();
-            panels.push(fit(needs, &columns, width));
-            columns.truncate(repeated.len());
-            columns.push(column);
+        if least(&columns, GAP) > width && columns.len() > repeated.len() + 1 {
+            panels.push(fit(needs, &columns[..columns.len() - 1], width));
+            columns = [repeated, &[column]].concat();
         }
     }
     panels.push(fit(needs, &columns, width));
     panels
 }
 
-/// The width of columns side by side.
-pub fn span(widths: impl Iterator<Item = usize>) -> usize {
-    widths.filter(|&width| width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
-}
-
 fn fit(needs: &[Need], columns: &[usize], width: usize) -> Panel {
-    let mut panel: Panel = columns.iter().map(|&column| (column, needs[column].full.min(width))).collect();
-    let is_too_wide = |panel: &Panel| span(panel.iter().map(|&(_, width)| width)) > width;
-    let narrow = |panel: &mut Panel, floor: fn(&Need) -> usize| {
-        while is_too_wide(panel) {
-            let yielding = panel.iter_mut().filter(|(column, width)| *width > floor(&needs[*column]));
-            let Some((_, widest)) = yielding.max_by_key(|(_, width)| *width) else { break };
-            *widest -= 1;
-        }
-    };
-    narrow(&mut panel, |need| need.snug);
-    if is_too_wide(&panel) {
-        panel.retain(|&(column, _)| needs[column].least > 0);
-        panel.iter_mut().for_each(|(column, used)| *used = needs[*column].full.min(width));
-        narrow(&mut panel, |need| need.snug);
-    }
-    narrow(&mut panel, |need| need.least);
-    panel.iter_mut().for_each(|(column, used)| *used = needs[*column].least.max(*used));
-    panel.retain(|&(_, used)| used > 0);
-    panel
+    let essential: Vec<_> = columns.iter().copied().filter(|&column| needs[column].least > 0).collect();
+    let roomy = |columns, gap| Panel::new(needs, columns, gap, |need| need.full.min(width).max(need.least));
+    let snug = |mut panel: Panel| panel.narrow(needs, |need| need.snug, width).then_some(panel);
+    let choices = [(columns, GAP), (columns, 1), (&essential, GAP), (&essential, 1)];
+    choices.into_iter().find_map(|(columns, gap)| snug(roomy(columns, gap))).unwrap_or_else(|| {
+        let mut panel = roomy(&essential, 1);
+        panel.narrow(needs, |need| need.terse, width);
+        panel.narrow(needs, |need| need.least, width);
+        panel
+    })
 }
 
 /// `text` within `width`, cut after its first `kept` columns. Op names differ at both ends, and paths at the last.
@@ -119,15 +142,15 @@ mod tests {
             labels in 0..4usize,
             width in 40..200usize,
         ) {
-            let need = |&(least, text, title)| Need { least, snug: least + text, full: least + text + title };
+            let need = |&(least, text, title)| Need { least, terse: least + text, snug: least + text, full: least + text + title };
             let needs: Vec<_> = sizes.iter().map(need).collect();
             let panels = panels(&needs, labels.min(needs.len()), width);
             for panel in &panels {
-                prop_assert!(span(panel.iter().map(|&(_, used)| used)) <= width);
-                prop_assert!(panel.iter().all(|&(column, used)| used >= needs[column].least));
+                prop_assert!(panel.width() <= width);
+                prop_assert!(panel.columns.iter().all(|&(column, used)| used >= needs[column].least));
             }
             for column in 0..needs.len() {
-                prop_assert!(panels.iter().flatten().any(|&(shown, _)| shown == column));
+                prop_assert!(panels.iter().flat_map(|panel| &panel.columns).any(|&(shown, _)| shown == column));
             }
         }
 

@@ -33,6 +33,14 @@ pub enum Format {
     Callgrind,
 }
 
+impl Format {
+    /// The format that the extension of `file` names, or else the table.
+    pub fn for_file(file: Option<&std::path::Path>) -> Self {
+        let extension = file.and_then(|file| file.extension()?.to_str());
+        extension.and_then(|name| clap::ValueEnum::from_str(name, true).ok()).unwrap_or_default()
+    }
+}
+
 /// Writes `report` to `out`. Only [`Format::Table`] uses `width`, and writes ANSI styles.
 pub fn write(
     report: &Report,

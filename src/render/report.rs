@@ -106,12 +106,19 @@ pub struct Column {
     pub kind: Kind,
     /// Who sees it.
     pub audience: Audience,
+    /// Whether a narrow terminal may leave it out.
+    pub is_spare: bool,
 }
 
 impl Column {
     /// A column that every format shows.
     pub fn new(key: &str, title: &str, kind: Kind) -> Self {
-        Self { key: key.into(), title: title.into(), kind, audience: Audience::Everyone }
+        Self { key: key.into(), title: title.into(), kind, audience: Audience::Everyone, is_spare: false }
+    }
+
+    /// The same column, which a narrow terminal may leave out.
+    pub fn spare(self) -> Self {
+        Self { is_spare: true, ..self }
     }
 
     /// The same column, for `audience` alone.

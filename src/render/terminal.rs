@@ -20,6 +20,7 @@ const PART_COLOURS: [u8; 10] = [33, 208, 35, 167, 135, 178, 37, 205, 106, 245];
 
 /// The least width at which cut text can still be recognized.
 const LEAST_TEXT: usize = 14;
+const LEAST_TITLE: usize = 7;
 const SHORT_BAR: usize = 5;
 
 pub fn write(report: &Report, width: Option<usize>, out: &mut dyn Write) -> Result<()> {
@@ -76,14 +77,23 @@ impl Page<'_> {
             });
         }
         let stack = Stack::of(table);
-        let slots = slots(table, stack.as_ref());
+        let mut slots = slots(table, stack.as_ref());
         if slots.is_empty() {
             return Ok(());
         }
         if table.all_rows().next().is_none() {
             return if table.notes.is_empty() { self.line("(none)", DIM) } else { Ok(()) };
         }
-        let needs: Vec<_> = slots.iter().map(|slot| slot.need(table, self.width)).collect();
+        let mut needs: Vec<_> = slots.iter().map(|slot| slot.need(table, self.width)).collect();
+        let mut left_out = Vec::new();
+        while layout::is_crowded(&needs, self.width)
+            && let Some((place, title)) =
+                slots.iter().map(Slot::spare_title).enumerate().rfind(|(_, title)| title.is_some())
+        {
+            left_out.splice(0..0, title);
+            slots.remove(place);
+            needs.remove(place);
+        }
         let labels = slots.iter().take_while(|slot| slot.is_label()).count();
         for (number, panel) in layout::panels(&needs, labels, self.width).iter().enumerate() {
             if number > 0 {
@@ -91,17 +101,20 @@ impl Page<'_> {
             }
             self.panel(table, &slots, panel)?;
             if let Some(stack) = &stack
-                && panel.iter().any(|&(slot, _)| matches!(slots[slot], Slot::Stack(_)))
+                && panel.columns.iter().any(|&(slot, _)| matches!(slots[slot], Slot::Stack(_)))
             {
                 self.legend(stack)?;
             }
+        }
+        if !left_out.is_empty() {
+            self.paragraph(&format!("A wider terminal also shows: {}.", left_out.join(", ")), DIM)?;
         }
         Ok(())
     }
 
     fn panel(&mut self, table: &Table, slots: &[Slot], panel: &Panel) -> Result<()> {
-        let shown = || panel.iter().map(|&(slot, width)| (&slots[slot], width));
-        let rule = "─".repeat(layout::span(shown().map(|(_, width)| width)));
+        let shown = || panel.columns.iter().map(|&(slot, width)| (&slots[slot], width));
+        let rule = "─".repeat(panel.width());
         let mut titles: Vec<_> = shown().map(|(slot, width)| slot.title(width)).collect();
         let height = titles.iter().map(Vec::len).max().unwrap_or(0);
         for title in &mut titles {
@@ -124,13 +137,13 @@ impl Page<'_> {
         let blank = Piece::default();
         for number in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let mut line = String::new();
-            for (cell, &(slot, width)) in cells.iter().zip(panel) {
+            for (cell, &(slot, width)) in cells.iter().zip(&panel.columns) {
                 let piece = cell.get(number).unwrap_or(&blank);
                 let room = width.saturating_sub(piece.width);
                 let before = if slots[slot].is_aligned_left() { 0 } else { room };
                 line.extend(std::iter::repeat_n(' ', before));
                 line.push_str(&piece.styled);
-                line.extend(std::iter::repeat_n(' ', room - before + GAP));
+                line.extend(std::iter::repeat_n(' ', room - before + panel.gap));
             }
             self.line(&line, PLAIN)?;
         }
@@ -189,7 +202,11 @@ fn slots<'a>(table: &'a Table, stack: Option<&'a Stack>) -> Vec<Slot<'a>> {
     slots
 }
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    fn spare_title(&self) -> Option<&'a str> {
+        if let Self::Column(_, Column { is_spare: true, title, .. }) = self { Some(title) } else { None }
+    }
+
     fn is_label(&self) -> bool {
         matches!(self, Self::Column(_, Column { kind: Kind::Text | Kind::Ordinal, .. }))
     }
@@ -201,22 +218,23 @@ impl Slot<'_> {
     fn need(&self, table: &Table, page_width: usize) -> Need {
         let &Self::Column(place, column) = self else {
             let width = bars::STACKED_WIDTH.min(page_width / 8 * 5);
-            return Need { full: width, snug: width, least: width };
+            return Need { full: width, snug: width, terse: width, least: width };
         };
         if column.kind == Kind::Bar {
-            return Need { full: bars::USUAL_WIDTH, snug: SHORT_BAR, least: 0 };
+            return Need { full: bars::USUAL_WIDTH, snug: SHORT_BAR, terse: 0, least: 0 };
         }
         let title = harmless(&column.title);
         let word = title.split(' ').map(UnicodeWidthStr::width).max().unwrap_or(0);
         let cells = table.all_rows().map(|row| show(row.cell(place), column.kind).width()).max().unwrap_or(0);
         let least = if column.kind == Kind::Text { cells.min(LEAST_TEXT) } else { cells };
-        Need { full: cells.max(title.width()), snug: cells.max(word), least: least.max(word.min(LEAST_TEXT)) }
+        let [full, snug, terse] = [title.width(), word, word.min(LEAST_TITLE)].map(|title| cells.max(title));
+        Need { full, snug, terse, least: least.max(word.min(LEAST_TITLE)) }
     }
 
     fn title(&self, width: usize) -> Vec<Piece> {
         match self {
             Self::Column(_, column) if column.kind != Kind::Bar => {
-                wrapped(&harmless(&column.title), width, BOLD)
+                wrapped(&harmless(&column.title), width, width, BOLD)
             }
             _ => Vec::new(),
         }
@@ -247,16 +265,17 @@ impl Slot<'_> {
             }
             _ => (show(cell, kind), style),
         };
-        wrapped(&text, width, style)
+        wrapped(&text, width, width / 2, style)
     }
 }
 
-fn wrapped(text: &str, width: usize, style: Style) -> Vec<Piece> {
+/// `text` in lines within `width`. A longer word is cut after its first `kept` columns.
+fn wrapped(text: &str, width: usize, kept: usize, style: Style) -> Vec<Piece> {
     if text.width() <= width {
         return vec![Piece::new(text, style)];
     }
     layout::wrap(text, width)
         .into_iter()
-        .map(|line| Piece::new(&layout::elide(line, width, width / 2), style))
+        .map(|line| Piece::new(&layout::elide(line, width, kept), style))
         .collect()
 }

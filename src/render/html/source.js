@@ -118,7 +118,8 @@ class Listing {
     this.current = this.views.get(file);
     this.pane.replaceChildren(this.current.node);
     this.links.get(file.name).scrollIntoView({ block: "nearest" });
-    this.current.goTo(Number(parameters.get("line")));
+    const hottest = parameters.has("file") ? this.current.ranked[0] : null;
+    this.current.goTo(Number(parameters.get("line") ?? hottest));
   }
 }
 
@@ -213,7 +214,7 @@ class FileView {
     this.lines[this.selected - 1]?.classList.remove("selected");
     this.selected = line;
     const node = this.lines[line - 1];
-    if (!node) return this.node.scrollIntoView({ block: "nearest" });
+    if (!node) return;
     node.classList.add("selected");
     node.scrollIntoView({ block: "center" });
     node.querySelector("button")?.focus({ preventScroll: true });

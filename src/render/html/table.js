@@ -162,7 +162,7 @@ class TableView {
     const href = ["file", "line", "function"].includes(key) && text && this.sourceAddress(row);
     const content = href ? element("a", { href, tabindex: key === "file" ? 0 : -1 }, text) : text;
     const attributes = {
-      class: `${kind} ${trend} ${muted} ${running}`,
+      class: `${key === "function" ? key : ""} ${kind} ${trend} ${muted} ${running}`,
       title: text.length > 24 ? text : null,
     };
     return element(

@@ -2,6 +2,7 @@
 
 mod callgrind;
 mod html;
+mod output;
 mod sample;
 mod text;
 

@@ -38,6 +38,16 @@ fn a_table_fits_every_width_and_cuts_no_number() {
 }
 
 #[test]
+fn only_a_narrow_terminal_leaves_out_a_spare_column() {
+    let mut table = sample::ops();
+    table.columns[3] = table.columns[3].clone().spare();
+    let [narrow, wide] =
+        [55, 60].map(|width| written(&report(vec![table.clone()]), Format::Table, Some(width)));
+    assert!(!narrow.contains("2.50") && narrow.ends_with("A wider terminal also shows: Size.\n"), "{narrow}");
+    assert!(wide.contains("2.50") && !wide.contains("wider"), "{wide}");
+}
+
+#[test]
 fn stacked_bars_read_without_colour() {
     for format in [Format::Table, Format::Markdown] {
         let text = written(&report(vec![sample::classes()]), format, None);
