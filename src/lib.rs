@@ -21,6 +21,9 @@ pub mod record;
 pub mod runtime;
 
 #[cfg(recording)]
+pub mod stress;
+
+#[cfg(recording)]
 #[path = "../agent/shared/mod.rs"]
 mod shared;
 

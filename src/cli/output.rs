@@ -5,7 +5,6 @@ use crate::render::{self, Format, Report};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
-use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use terminal_size::{Height, Width, terminal_size_of};
@@ -14,7 +13,7 @@ use terminal_size::{Height, Width, terminal_size_of};
 pub fn emit(report: &Report, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
     let file = file.filter(|path| *path != Path::new("-"));
     let written = match file {
-        Some(path) => save(report, format, path),
+        Some(path) => profile::write_atomically(path, 0o666, |out| write(report, format, None, false, out)),
         None => print(report, format, width(terminal_size_of(io::stdout())), io::stdout()),
     };
     match written {
@@ -22,6 +21,26 @@ pub fn emit(report: &Report, format: Format, file: Option<&Path>) -> anyhow::Res
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         _ => written
             .with_context(|| format!("cannot write {}", file.unwrap_or("the report".as_ref()).display())),
+    }
+}
+
+/// Checks that a report could be written to `file`, and would replace none of `inputs`.
+pub fn check(file: &Path, inputs: &[impl AsRef<Path>]) -> anyhow::Result<()> {
+    let failure = || format!("cannot write {}; choose another file with -o", file.display());
+    if file == Path::new("-") || file.exists() && !file.is_file() && !file.is_dir() {
+        return Ok(());
+    }
+    let is_input =
+        |target| inputs.iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == target));
+    anyhow::ensure!(
+        !file.canonicalize().as_ref().is_ok_and(|target| is_input(target.as_path())),
+        "{}: it is an input",
+        failure()
+    );
+    // A write that is given up leaves the file as it was.
+    match profile::write_atomically(file, 0o666, |_| Err(ErrorKind::Interrupted.into())) {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+        refused => refused.with_context(failure),
     }
 }
 
@@ -52,16 +71,6 @@ fn print(
 ) -> io::Result<()> {
     let has_colour = AutoStream::choice(&stream) != ColorChoice::Never;
     write(report, format, width, has_colour, &mut stream)
-}
-
-/// Replaces the file only once the whole report is written.
-fn save(report: &Report, format: Format, path: &Path) -> io::Result<()> {
-    let fill = |out: &mut dyn Write| write(report, format, None, false, out);
-    // These may lead to a log that the shell has opened, which must be added to and not replaced.
-    if ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name)) {
-        return fill(&mut File::options().append(true).open(path)?);
-    }
-    profile::write_atomically(path, 0o666, fill)
 }
 
 fn write(

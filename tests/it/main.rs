@@ -5,4 +5,5 @@ mod cpython;
 mod pystats;
 mod render;
 mod sbcl;
+mod stress;
 mod support;

@@ -1,0 +1,305 @@
+//! What one output stream should hold, learnt from the reference runs.
+//!
+//! What varies is tied to its place in the first run's output, and to the word: a process id on one line excuses
+//! no wrong number on the next, nor one beside it.
+
+use super::mask::{self, Mask, Masked};
+use similar::{Algorithm, DiffTag};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// How long to look for the shortest diff. After that a longer one serves.
+const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Lines of the reference, and the lines that another run has in their place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    /// The number of the first, from 1.
+    pub line: usize,
+    /// The reference's lines.
+    pub expected: Vec<String>,
+    /// The other run's.
+    pub found: Vec<String>,
+}
+
+/// How one line differs between reference runs.
+#[derive(Debug)]
+enum Variation {
+    /// In these of its tokens.
+    Tokens(BTreeSet<usize>),
+    /// In all but this many tokens at its start and at its end.
+    Middle(usize, usize),
+    /// It may not be there at all.
+    Absent,
+}
+
+pub struct Expected {
+    stream: &'static str,
+    masks: Vec<Mask>,
+    text: String,
+    /// The lines of `text`, masked.
+    lines: Vec<String>,
+    variations: BTreeMap<usize, Variation>,
+    /// The lines before which reference runs have had further ones.
+    openings: BTreeSet<usize>,
+    is_unordered: bool,
+}
+
+impl Expected {
+    pub fn new(stream: &'static str, text: &str, masks: &[Mask]) -> Self {
+        Self {
+            stream,
+            masks: masks.into(),
+            text: text.into(),
+            lines: masked_lines(masks, text).into_iter().map(Cow::into_owned).collect(),
+            variations: BTreeMap::new(),
+            openings: BTreeSet::new(),
+            is_unordered: false,
+        }
+    }
+
+    /// Accepts from now on whatever sets `text`, from another reference run, apart.
+    pub fn learn(&mut self, text: &str) {
+        let lines = masked_lines(&self.masks, text);
+        let unexplained = self.unexplained(&lines);
+        if !unexplained.is_empty() && self.is_shuffled(&lines) {
+            self.is_unordered = true;
+            return;
+        }
+        for (ours, theirs) in unexplained {
+            if ours.len() == theirs.len() {
+                ours.zip(theirs).for_each(|(line, other)| self.learn_line(line, &lines[other]));
+            } else {
+                self.openings.insert(ours.start);
+                self.variations.extend(ours.map(|line| (line, Variation::Absent)));
+            }
+        }
+    }
+
+    /// Where `text` differs in a way that no reference run did.
+    pub fn differences(&self, text: &str) -> Vec<Hunk> {
+        if text == self.text {
+            return Vec::new();
+        }
+        let unexplained = self.unexplained(&masked_lines(&self.masks, text));
+        let [expected, found] = [&self.text, text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let copy = |lines: &[&str]| lines.iter().map(|&line| line.into()).collect();
+        let hunk = |(ours, theirs): (Range<usize>, Range<usize>)| Hunk {
+            line: ours.start + 1,
+            expected: copy(&expected[ours]),
+            found: copy(&found[theirs]),
+        };
+        unexplained.into_iter().map(hunk).collect()
+    }
+
+    /// All that is left out of the comparison.
+    pub fn masked(&self) -> Vec<Masked> {
+        let entry = |what: &str, places, line: usize| {
+            let example = self.text.lines().nth(line).unwrap_or_default().into();
+            Masked { stream: self.stream, what: what.into(), places, example }
+        };
+        let mut masked = mask::survey(&self.masks, self.stream, &self.text);
+        let (absent, changing): (Vec<usize>, Vec<_>) =
+            self.variations.keys().partition(|line| matches!(self.variations[line], Variation::Absent));
+        masked.extend(changing.first().map(|&line| entry("words that vary", changing.len(), line)));
+        let example = absent.first().map_or(usize::MAX, |&line| line);
+        masked.extend(
+            (!self.openings.is_empty())
+                .then(|| entry("lines that come and go", self.openings.len(), example)),
+        );
+        masked.extend(self.is_unordered.then(|| entry("the order of lines", 1, usize::MAX)));
+        masked
+    }
+
+    fn is_shuffled(&self, lines: &[Cow<str>]) -> bool {
+        let (mut ours, mut theirs): (Vec<&str>, Vec<&str>) =
+            (self.lines.iter().map(|line| &**line).collect(), lines.iter().map(|line| &**line).collect());
+        ours.sort_unstable();
+        theirs.sort_unstable();
+        ours == theirs
+    }
+
+    /// The ranges of our lines and of theirs that differ beyond what has been learnt.
+    fn unexplained(&self, lines: &[Cow<str>]) -> Vec<(Range<usize>, Range<usize>)> {
+        if self.is_unordered && self.is_shuffled(lines) {
+            return Vec::new();
+        }
+        let mut unexplained: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+        for (ours, theirs) in self.align(lines) {
+            if ours.len() == theirs.len() {
+                for (line, other) in
+                    ours.zip(theirs).filter(|&(line, other)| !self.accepts(line, &lines[other]))
+                {
+                    match unexplained.last_mut() {
+                        Some((ours, theirs)) if (ours.end, theirs.end) == (line, other) => {
+                            (ours.end, theirs.end) = (line + 1, other + 1);
+                        }
+                        _ => unexplained.push((line..line + 1, other..other + 1)),
+                    }
+                }
+            } else if !self.accepts_block(ours.clone(), &lines[theirs.clone()]) {
+                unexplained.push((ours, theirs));
+            }
+        }
+        unexplained
+    }
+
+    /// Pairs up the stretches that differ. Line for line where that fits, as a diff could match the wrong ones.
+    fn align(&self, lines: &[Cow<str>]) -> Vec<(Range<usize>, Range<usize>)> {
+        let fits = |(line, other): (usize, &Cow<str>)| {
+            self.accepts(line, other) || same_shape(&tokens(&self.lines[line]), &tokens(other))
+        };
+        if lines.len() == self.lines.len() && lines.iter().enumerate().all(fits) {
+            return vec![(0..lines.len(), 0..lines.len())];
+        }
+        let ours: Vec<Cow<str>> = self.lines.iter().map(Cow::from).collect();
+        let deadline = Some(Instant::now() + DIFF_PATIENCE);
+        let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &ours, lines, deadline);
+        let changes = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
+        changes.map(|step| (step.old_range(), step.new_range())).collect()
+    }
+
+    /// Whether each line that is always there is among `lines`, in order, at a place where more may come and go.
+    fn accepts_block(&self, ours: Range<usize>, lines: &[Cow<str>]) -> bool {
+        let is_absent = |line: usize| matches!(self.variations.get(&line), Some(Variation::Absent));
+        let is_open = self.openings.range(ours.start..=ours.end).next().is_some()
+            || (ours.start.saturating_sub(1)..=ours.end).any(is_absent);
+        let mut rest = lines.iter();
+        is_open
+            && ours.filter(|&line| !is_absent(line)).all(|line| rest.any(|other| self.accepts(line, other)))
+    }
+
+    fn accepts(&self, line: usize, other: &str) -> bool {
+        let Some(variation) = self.variations.get(&line) else { return self.lines[line] == other };
+        let (ours, theirs) = (tokens(&self.lines[line]), tokens(other));
+        match *variation {
+            Variation::Tokens(ref varying) => {
+                ours.len() == theirs.len() && differing(&ours, &theirs).all(|token| varying.contains(&token))
+            }
+            Variation::Middle(start, end) => {
+                theirs.starts_with(&ours[..start]) && theirs.ends_with(&ours[ours.len() - end..])
+            }
+            Variation::Absent => true,
+        }
+    }
+
+    fn learn_line(&mut self, line: usize, other: &str) {
+        let (ours, theirs) = (tokens(&self.lines[line]), tokens(other));
+        let mut varying = BTreeSet::new();
+        let (mut start, mut end) = (ours.len(), ours.len());
+        match self.variations.remove(&line) {
+            Some(Variation::Tokens(known)) => varying = known,
+            Some(Variation::Middle(known_start, known_end)) => (start, end) = (known_start, known_end),
+            Some(Variation::Absent) | None => {}
+        }
+        let variation = if start == ours.len() && end == ours.len() && same_shape(&ours, &theirs) {
+            varying.extend(differing(&ours, &theirs));
+            Variation::Tokens(varying)
+        } else {
+            let is_steady =
+                |&(token, other): &(usize, &&str)| ours[token] == *other && !varying.contains(&token);
+            let start = (0..start).zip(&theirs).take_while(is_steady).count();
+            let from_end = (0..ours.len()).rev().take(end).zip(theirs.iter().rev());
+            Variation::Middle(start, from_end.take_while(is_steady).count())
+        };
+        self.variations.insert(line, variation);
+    }
+}
+
+fn masked_lines<'a>(masks: &[Mask], text: &'a str) -> Vec<Cow<'a, str>> {
+    text.split_inclusive('\n').map(|line| mask::apply(masks, line)).collect()
+}
+
+/// Words, and the single characters between them. A number, a time of day or a temporary name is one word, and
+/// padding is one space.
+fn tokens(line: &str) -> Vec<&str> {
+    let bytes = line.as_bytes();
+    let is_digit = |place: usize| bytes.get(place).is_some_and(u8::is_ascii_digit);
+    let in_word = |place: usize| match bytes[place] {
+        b':' => place > 0 && is_digit(place - 1) && is_digit(place + 1),
+        byte => is_word_byte(byte),
+    };
+    let mut tokens = Vec::new();
+    let mut start = 0;
+    while start < bytes.len() {
+        let end = (start..bytes.len()).find(|&place| !in_word(place)).unwrap_or(bytes.len()).max(start + 1);
+        if bytes[start] != b' ' || tokens.last() != Some(&" ") {
+            tokens.push(&line[start..end]);
+        }
+        start = end;
+    }
+    tokens
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_.-+".contains(&byte)
+}
+
+fn differing<'a>(ours: &'a [&str], theirs: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
+    (0..ours.len()).filter(|&token| ours[token] != theirs[token])
+}
+
+/// Whether two lines differ in their words alone.
+fn same_shape(ours: &[&str], theirs: &[&str]) -> bool {
+    let is_word = |token: &str| token.bytes().next().is_some_and(is_word_byte);
+    ours.len() == theirs.len()
+        && differing(ours, theirs).all(|token| is_word(ours[token]) && is_word(theirs[token]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn learnt(references: &[&str]) -> Expected {
+        let mut expected = Expected::new("stdout", references[0], &Mask::built_in());
+        references[1..].iter().for_each(|text| expected.learn(text));
+        expected
+    }
+
+    #[test]
+    fn what_varies_excuses_nothing_else() {
+        for (references, alike, wrong) in [
+            (["101\n42\n", "102\n42\n"], "7\n42\n", "103\n43\n"),
+            (["pid=101 sum=42\n", "pid=102 sum=42\n"], "pid=9 sum=42\n", "pid=103 sum=43\n"),
+            (["12:00:01 ok\n", "12:00:02 ok\n"], "12:01:00 ok\n", "12:00:03 bad\n"),
+            (["in [1] of 5\n", "in [1, 2] of 5\n"], "in [1, 4, 5] of 5\n", "in [1] of 6\n"),
+            (["a\nb\nc\n", "c\na\nb\n"], "b\nc\na\n", "b\nc\nc\n"),
+            (["retry\nsum 42\n", "sum 42\n"], "retry\nretry\nsum 42\n", "retry\nsum 43\n"),
+            (["go\nsum 42\n", "go\nwait\nsum 42\n"], "go\nwait\nwait\nsum 42\n", "go\nwait\nsum 43\n"),
+            (["ok\n", "ok\n"], "ok\n", "ok"),
+        ] {
+            let expected = learnt(&references);
+            assert_eq!(expected.differences(alike), [], "{references:?}");
+            assert_ne!(expected.differences(wrong), [], "{references:?}");
+        }
+    }
+
+    #[test]
+    fn a_difference_is_given_as_it_was_printed() {
+        let hunks = learnt(&["id 1\nok in 1s\n", "id 2\nok in 1s\n"]).differences("id 3\nWRONG in 2s\n");
+        assert_eq!(
+            hunks,
+            [Hunk { line: 2, expected: vec!["ok in 1s\n".into()], found: vec!["WRONG in 2s\n".into()] }]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::render::seeded())]
+
+        #[test]
+        fn a_run_just_learnt_is_accepted(texts in prop::collection::vec("([ab1é :=]{0,5}\n){0,6}", 2..5)) {
+            let texts: Vec<_> = texts.iter().map(String::as_str).collect();
+            prop_assert_eq!(learnt(&texts).differences(texts[texts.len() - 1]), []);
+        }
+
+        #[test]
+        fn a_steady_line_is_always_compared(noise in prop::collection::vec("([0-9 ]{0,5}\n){0,4}", 3)) {
+            let texts: Vec<_> = noise.iter().map(|noise| format!("{noise}the result is right\n")).collect();
+            let wrong = texts[2].replace("right", "wrong");
+            prop_assert_ne!(learnt(&[&texts[0], &texts[1]]).differences(&wrong), []);
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Which runs to make, and what they add up to.
+
+use super::finding::{Conclusion, Finding, Narrowing, Series};
+use super::mask::Mask;
+use super::narrow;
+use super::reference::Reference;
+use super::trial::{Ending, Mode, Request, Trial, is_frozen};
+use crate::profile::Jit;
+use crate::record::FiredSite;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// A run hangs if it takes this many times as long as the reference, and [`HANG_GRACE`] more.
+const HANG_FACTOR: u32 = 5;
+const HANG_GRACE: Duration = Duration::from_secs(2);
+/// With no budget given, there is time for this many runs like the first, or [`LEAST_BUDGET`].
+const BUDGET_RUNS: u32 = 40;
+const LEAST_BUDGET: Duration = Duration::from_secs(300);
+/// How often a mode that differs is run. More runs tell chance from cause better, while they are quick.
+const LEAST_RUNS: usize = 3;
+const MOST_RUNS: usize = 8;
+const QUICK: Duration = Duration::from_secs(2);
+
+enum Stop<E> {
+    Concluded(Conclusion),
+    Failed(E),
+}
+
+struct Judge<R> {
+    run: R,
+    start: Instant,
+    budget: Duration,
+    hang_limit: Duration,
+    reference: Reference,
+    trials: BTreeMap<Mode, Vec<Trial>>,
+}
+
+/// Makes runs with `run` until there is a verdict, then narrows a divergence.
+pub fn judge<E>(
+    mut run: impl FnMut(Request) -> Result<Trial, E>,
+    masks: &[Mask],
+    budget: Option<Duration>,
+) -> Result<Finding, E> {
+    let start = Instant::now();
+    let first = run(Request { mode: Mode::Reference, allowed: None, limit: budget })?;
+    let mut judge = Judge {
+        run,
+        start,
+        budget: budget.unwrap_or(LEAST_BUDGET.max(first.elapsed * BUDGET_RUNS)),
+        hang_limit: hang_limit(first.elapsed),
+        reference: Reference::new(&first, masks),
+        trials: BTreeMap::from([(Mode::Reference, vec![first])]),
+    };
+    let conclusion = match judge.conclude() {
+        Ok(conclusion) | Err(Stop::Concluded(conclusion)) => conclusion,
+        Err(Stop::Failed(error)) => return Err(error),
+    };
+    let narrowing = if let Conclusion::Diverged(mode) = conclusion { judge.narrow(mode)? } else { None };
+    Ok(judge.finding(conclusion, narrowing))
+}
+
+/// When a run counts as hung, given how long a sound one took.
+pub fn hang_limit(sound: Duration) -> Duration {
+    sound * HANG_FACTOR + HANG_GRACE
+}
+
+/// Stops at a run that says nothing about the command: one ended by the user, or by the budget.
+fn cut_short<E>(ending: Ending, budget_was_the_limit: bool) -> Result<(), Stop<E>> {
+    match ending {
+        Ending::Interrupted(signal) => Err(Stop::Concluded(Conclusion::Interrupted(signal))),
+        Ending::Hang if budget_was_the_limit => Err(Stop::Concluded(Conclusion::OutOfTime)),
+        _ => Ok(()),
+    }
+}
+
+impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
+    fn conclude(&mut self) -> Result<Conclusion, Stop<E>> {
+        self.add(Mode::Stock)?;
+        self.add(Mode::Aggressive)?;
+        let mut doubt = None;
+        for mode in [Mode::Stock, Mode::Aggressive] {
+            match self.confirm(mode)? {
+                Some(diverged @ Conclusion::Diverged(_)) => return Ok(diverged),
+                conclusion => doubt = doubt.or(conclusion),
+            }
+        }
+        // The second mode's reference runs may have explained the first one's difference.
+        let doubt =
+            doubt.filter(|_| [Mode::Stock, Mode::Aggressive].iter().any(|&mode| self.differing(mode) > 0));
+        Ok(doubt.unwrap_or_else(|| self.agreement()))
+    }
+
+    /// Runs the reference and `mode` in turn. The reference goes last, so that it has seen any clock move on.
+    fn confirm(&mut self, mode: Mode) -> Result<Option<Conclusion>, Stop<E>> {
+        let start = Instant::now();
+        while self.differing(mode) > 0 {
+            self.add(Mode::Reference)?;
+            let (trials, differing) = (&self.trials[&mode], self.differing(mode));
+            // A hang is slow to see, and has been given twice the time by its second run.
+            let hangs = trials.iter().all(|trial| trial.ending == Ending::Hang);
+            let least = if hangs { 2 } else { LEAST_RUNS };
+            if differing == 0 {
+                break;
+            } else if trials.len() >= MOST_RUNS || trials.len() >= least && (hangs || start.elapsed() > QUICK)
+            {
+                let recurs = differing * 4 >= trials.len() * 3;
+                return Ok(Some(if recurs {
+                    Conclusion::Diverged(mode)
+                } else {
+                    Conclusion::Intermittent(mode)
+                }));
+            }
+            self.add(mode)?;
+        }
+        Ok(None)
+    }
+
+    /// What it is worth that nothing differed.
+    fn agreement(&self) -> Conclusion {
+        let Trial { profile, sites, .. } = &self.trials[&Mode::Aggressive][0];
+        let has_jit = profile.recordings.iter().any(|each| each.runtime.jit > Some(Jit::Absent));
+        let has_compiled = profile.recordings.iter().any(|each| each.counts.traces_compiled > Some(0))
+            && sites.iter().any(|site| site.starts_trace && !is_frozen(site));
+        if self.reference.ending != Ending::SUCCESS {
+            Conclusion::AlwaysFails
+        } else if has_jit && !has_compiled || sites.is_empty() {
+            Conclusion::NothingCompiled
+        } else if profile.runs.iter().any(|run| !run.gaps.is_empty()) {
+            Conclusion::Incomplete
+        } else {
+            Conclusion::Same
+        }
+    }
+
+    fn add(&mut self, mode: Mode) -> Result<(), Stop<E>> {
+        let is_repeat = self.trials.contains_key(&mode);
+        let mut trial = self.attempt(mode, None, self.hang_limit * if is_repeat { 2 } else { 1 })?;
+        let ending = trial.ending;
+        if is_repeat {
+            trial.profile = Default::default();
+        }
+        if mode == Mode::Reference && ending == self.reference.ending {
+            self.reference.learn(&trial);
+        }
+        self.trials.entry(mode).or_default().push(trial);
+        if mode == Mode::Reference && ending != self.reference.ending {
+            return Err(Stop::Concluded(Conclusion::UnsteadyReference(ending)));
+        }
+        Ok(())
+    }
+
+    /// One run, if there is time for it.
+    fn attempt(
+        &mut self,
+        mode: Mode,
+        allowed: Option<&[FiredSite]>,
+        limit: Duration,
+    ) -> Result<Trial, Stop<E>> {
+        let left = self.budget.saturating_sub(self.start.elapsed());
+        cut_short(if left.is_zero() { Ending::Hang } else { self.reference.ending }, true)?;
+        let trial =
+            (self.run)(Request { mode, allowed, limit: Some(limit.min(left)) }).map_err(Stop::Failed)?;
+        cut_short(trial.ending, left < limit)?;
+        Ok(trial)
+    }
+
+    fn differing(&self, mode: Mode) -> usize {
+        self.trials[&mode].iter().filter(|trial| self.reference.compare(trial).is_some()).count()
+    }
+
+    fn narrow(&mut self, mode: Mode) -> Result<Option<Narrowing>, E> {
+        let guilty = self.trials[&mode].iter().find(|trial| self.reference.compare(trial).is_some());
+        let mut sites = guilty.map(|trial| trial.sites.clone()).unwrap_or_default();
+        let (fired, mut runs) = (sites.len(), 0);
+        let mut diverges = |allowed: &[FiredSite]| {
+            runs += 1;
+            let trial = self.attempt(mode, Some(allowed), self.hang_limit)?;
+            Ok(self.reference.compare(&trial).is_some())
+        };
+        let search = match diverges(&sites) {
+            Ok(false) => return Ok(None),
+            Ok(true) => narrow::minimize(&mut sites, diverges),
+            Err(stop) => Err(stop),
+        };
+        match search {
+            Err(Stop::Failed(error)) => Err(error),
+            _ => Ok(Some(Narrowing { sites, fired, runs, is_minimal: search.is_ok() })),
+        }
+    }
+
+    fn finding(self, conclusion: Conclusion, narrowing: Option<Narrowing>) -> Finding {
+        let Self { reference, trials, budget, .. } = self;
+        let is_concerned = |mode| match conclusion {
+            Conclusion::Diverged(guilty) | Conclusion::Intermittent(guilty) => mode == guilty,
+            Conclusion::UnsteadyReference(_) => mode == Mode::Reference,
+            _ => mode != Mode::Reference,
+        };
+        let (mut series, mut difference) = (BTreeMap::new(), None);
+        for (mode, mut trials) in trials {
+            let is_judged = |trial: &&Trial| mode != Mode::Reference || trial.ending != reference.ending;
+            let differences: Vec<_> =
+                trials.iter().filter(is_judged).filter_map(|trial| reference.compare(trial)).collect();
+            series.insert(
+                mode,
+                Series { runs: trials.len(), differing: differences.len(), first: trials.swap_remove(0) },
+            );
+            if difference.is_none() && is_concerned(mode) {
+                difference = differences.into_iter().next().map(|difference| (mode, difference));
+            }
+        }
+        Finding { conclusion, series, difference, narrowing, masked: reference.masked(), budget }
+    }
+}

@@ -1,0 +1,160 @@
+//! Text that is never compared, since it can differ by mode even where the reference runs agree.
+
+use regex_lite::Regex;
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+/// One kind of text that was left out of the comparison.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Masked {
+    /// `stdout` or `stderr`.
+    pub stream: &'static str,
+    /// What it was.
+    pub what: String,
+    /// How often it was in the reference's output.
+    pub places: usize,
+    /// The first of them.
+    pub example: String,
+}
+
+/// A pattern, and what its matches are called.
+#[derive(Clone, Debug)]
+pub struct Mask {
+    name: String,
+    pattern: Regex,
+    /// Cheap to check, and true of every line that the pattern matches.
+    could_match: fn(&str) -> bool,
+}
+
+/// A number with a unit of time or a rate, with the `(0:01:02)` that pytest adds after a minute.
+const DURATION: &str = concat!(
+    r"\b(?:\d+m ?)?\d+(?:\.\d+)?(?:e-\d+)? ?",
+    r"(?:[nuµμm]?s|[num]?secs?|(?:milli|micro|nano)?seconds?|\w*/s(?:ec)?)\b(?: \(\d+:\d\d:\d\d\))?",
+);
+/// A fraction with no unit, after a word for time.
+const TIMING: &str = r"(?i:\b(?:elapsed|took|time|duration))[ :=]+\d+\.\d+(?:e-\d+)?";
+/// Any other hexadecimal number may be a result.
+const ADDRESS: &str = r"\bat 0x[0-9a-fA-F]{6,}\b|\b0x(?:0000)?7f[0-9a-f]{10}\b";
+
+static PADDING: LazyLock<Regex> = LazyLock::new(|| Regex::new("  +|===+|---+").expect("it is valid"));
+
+impl Mask {
+    /// Durations and addresses.
+    pub fn built_in() -> [Self; 3] {
+        let mask = |name: &str, pattern, could_match| Self {
+            name: name.into(),
+            pattern: Regex::new(pattern).expect("it is valid"),
+            could_match,
+        };
+        [
+            mask("duration", DURATION, has_unit),
+            mask("timing", TIMING, has_word_for_time),
+            mask("address", ADDRESS, |line| line.contains("0x")),
+        ]
+    }
+
+    /// The user's own pattern.
+    pub fn ignoring(pattern: &Regex) -> Self {
+        Self { name: format!("--ignore {pattern}"), pattern: pattern.clone(), could_match: |_| true }
+    }
+
+    fn matches<'a>(&'a self, line: &'a str) -> impl Iterator<Item = &'a str> {
+        let found = (self.could_match)(line).then(|| self.pattern.find_iter(line));
+        found.into_iter().flatten().map(|found| found.as_str()).filter(|found| !found.is_empty())
+    }
+}
+
+/// What each mask finds in `text`, after those before it.
+pub fn survey(masks: &[Mask], stream: &'static str, text: &str) -> Vec<Masked> {
+    let entry = |mask: &Mask| Masked { stream, what: mask.name.clone(), places: 0, example: String::new() };
+    let mut entries: Vec<_> = masks.iter().map(entry).collect();
+    for line in text.lines() {
+        rewrite(masks, line, |mask, found| {
+            if entries[mask].places == 0 {
+                entries[mask].example = found.into();
+            }
+            entries[mask].places += 1;
+        });
+    }
+    entries.retain(|entry| entry.places > 0);
+    entries
+}
+
+fn has_unit(line: &str) -> bool {
+    let follows_number = |place| {
+        line[..place]
+            .trim_end_matches(['n', 'u', 'µ', 'μ', 'm'])
+            .trim_end()
+            .ends_with(|c: char| c.is_ascii_digit())
+    };
+    line.contains("/s")
+        || line.contains("sec")
+        || line.match_indices('s').any(|(place, _)| follows_number(place))
+}
+
+fn has_word_for_time(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    ["elapsed", "took", "time", "duration"].iter().any(|word| line.contains(word))
+}
+
+/// `line` with what the masks match replaced by a mark.
+pub fn apply<'a>(masks: &[Mask], line: &'a str) -> Cow<'a, str> {
+    // Without its line break, so that a pattern can end in `$`.
+    let text = line.trim_end_matches(['\r', '\n']);
+    match rewrite(masks, text, |_, _| ()) {
+        Cow::Owned(masked) => (masked + &line[text.len()..]).into(),
+        Cow::Borrowed(_) => line.into(),
+    }
+}
+
+fn rewrite<'a>(masks: &[Mask], line: &'a str, mut notice: impl FnMut(usize, &str)) -> Cow<'a, str> {
+    let mut masked = Cow::Borrowed(line);
+    for (number, mask) in masks.iter().enumerate() {
+        if mask.matches(&masked).inspect(|found| notice(number, found)).count() > 0 {
+            masked = mask.pattern.replace_all(&masked, "‹…›").into_owned().into();
+        }
+    }
+    match masked {
+        // A longer figure takes its room from the padding around it.
+        Cow::Owned(text) => PADDING.replace_all(&text, " ").into_owned().into(),
+        unchanged => unchanged,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn agree(one: &str, other: &str) -> bool {
+        let masks = Mask::built_in();
+        apply(&masks, one) == apply(&masks, other)
+    }
+
+    #[test]
+    fn durations_and_addresses_are_masked() {
+        for (one, other) in [
+            ("====== 5 passed in 9.12s ======", "=== 5 passed in 61.50s (0:01:01) ===="),
+            ("Ran 3 tests in 0.001s", "Ran 3 tests in 0.020s"),
+            ("took 980 ms", "took 1.2 s"),
+            ("Elapsed: 0.01", "Elapsed: 0.02"),
+            ("real 0m59.9s", "real 1m0.1s"),
+            ("120 it/s", "98.5 it/s"),
+            ("<A object at 0x20001a0c0>", "<A object at 0x7f3a5c0012e0>"),
+        ] {
+            assert!(agree(one, other), "{one}");
+        }
+    }
+
+    #[test]
+    fn results_are_not() {
+        for (one, other) in [
+            ("5 passed in 0.1s", "4 passed in 0.1s"),
+            ("crc 0xdeadbeef", "crc 0xdeadbeee"),
+            ("energy -0.169075164", "energy -0.169087605"),
+            ("12 steps", "13 steps"),
+            ("a  b", "a b"),
+        ] {
+            assert!(!agree(one, other), "{one}");
+        }
+    }
+}

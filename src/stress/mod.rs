@@ -1,0 +1,82 @@
+//! Whether a program behaves the same when the specializer and the JIT work hard, and what thresholds cost.
+
+mod expected;
+mod finding;
+mod judge;
+mod mask;
+mod narrow;
+mod push;
+mod reference;
+mod replay;
+mod report;
+mod sweep;
+mod trial;
+
+pub use expected::Hunk;
+pub use finding::{Conclusion, Finding, Narrowing, Series, Verdict};
+pub use mask::Masked;
+pub use reference::Difference;
+pub use report::report;
+pub use sweep::{Axis, Sweep, Swept};
+pub use trial::{Ending, Mode, Subject, Trial};
+
+use mask::Mask;
+use std::time::Duration;
+
+/// How to run a stress test.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// More text to leave out of the comparison.
+    pub ignore: Vec<regex_lite::Regex>,
+    /// How long all the runs may take. The default follows from the first run's time.
+    pub budget: Option<Duration>,
+}
+
+/// Why there is no result.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A run could not be made.
+    #[error(transparent)]
+    Record(#[from] crate::record::Error),
+    /// The command's streams could not be set up or read.
+    #[error("cannot keep the command's output; set TMPDIR to a writable folder with free space")]
+    Streams(#[from] std::io::Error),
+    /// There was nothing to set thresholds in.
+    #[error("the command ended with {ending} and ran no CPython that opcost supports: {remedy}")]
+    NoCpython {
+        /// How it ended.
+        ending: Ending,
+        /// What to do.
+        remedy: String,
+    },
+    /// A sweep cannot be made.
+    #[error("{0}")]
+    Sweep(String),
+}
+
+/// Runs `subject` many times, each with this process's stdin. `progress` hears of each run before it starts.
+///
+/// What [`record`](crate::record::record) asks of this process holds here too.
+pub fn stress(
+    subject: &Subject,
+    options: &Options,
+    mut progress: impl FnMut(String),
+) -> Result<Finding, Error> {
+    let stdin = replay::Replay::of_stdin();
+    let masks: Vec<_> = options.ignore.iter().map(Mask::ignoring).chain(Mask::built_in()).collect();
+    let mut runs = 0;
+    let run = |request: trial::Request| {
+        runs += 1;
+        progress(match request.allowed {
+            Some(sites) => format!("run {runs}: narrowing, with {} sites allowed", sites.len()),
+            None if runs > 3 => format!("run {runs}: {}, to check a difference", request.mode),
+            None => format!("run {runs}: {}", request.mode),
+        });
+        let trial = subject.run(request, &stdin)?;
+        if runs == 1 {
+            trial::require_cpython(&trial.profile, trial.ending)?;
+        }
+        Ok(trial)
+    };
+    judge::judge(run, &masks, options.budget)
+}

@@ -1,0 +1,260 @@
+//! A finding as a report.
+
+use super::expected::Hunk;
+use super::finding::{Conclusion, Finding, Narrowing};
+use super::push;
+use super::reference::Difference;
+use super::trial::{self, Mode, STREAMS, Subject};
+use crate::record::FiredSite;
+use crate::render::{Column, Kind, Report, Row, Table, grouped};
+use serde_json::json;
+
+/// How much of the differing output is shown.
+const SHOWN_HUNKS: usize = 5;
+const SHOWN_LINES: usize = 20;
+const SHOWN_CHARS: usize = 300;
+/// A search that ran out of time may leave thousands of sites. Programs get them all.
+const SHOWN_SITES: usize = 30;
+
+/// The report on a finding about `subject`. With `lists_ops`, it has a row for every specialization and uop.
+pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
+    let mut tables = vec![modes(finding)];
+    let mut reproduce = None;
+    if let Some((mode, difference)) = &finding.difference {
+        tables.extend(differing_output(*mode, difference));
+    }
+    if let Conclusion::Diverged(mode) = finding.conclusion {
+        let sites = finding.narrowing.as_ref().map(|narrowing| &narrowing.sites[..]);
+        let line = subject.command_line(mode, sites.filter(|sites| (1..=SHOWN_SITES).contains(&sites.len())));
+        let script = format!("{line}\n# The reference:\n{}", subject.command_line(Mode::Reference, None));
+        let lines = script.split('\n').map(String::from);
+        tables.extend([cause(finding.narrowing.as_ref()), block("reproduce", "To reproduce", lines)]);
+        reproduce = Some(line);
+    }
+    if finding.conclusion == Conclusion::AlwaysFails {
+        tables.extend(failure(&finding.series[&Mode::Reference].first.streams));
+    }
+    tables.push(masked(finding));
+    tables.extend(push::tables(finding, lists_ops));
+
+    let culprit = |site: &FiredSite| json!({"file": file(site), "line": site.line, "function": site.name.function, "op": site.op});
+    let culprits: Vec<_> =
+        finding.narrowing.iter().flat_map(|narrowing| &narrowing.sites).map(culprit).collect();
+    let fields = [
+        ("verdict", json!(finding.conclusion.verdict())),
+        ("culprits", json!(culprits)),
+        ("minimal", json!(finding.narrowing.as_ref().map(|narrowing| narrowing.is_minimal))),
+        ("reproduce", json!(reproduce)),
+    ];
+    let profiles = finding.series.get(&Mode::Aggressive).map(|series| &series.first.profile);
+    let gaps = profiles
+        .iter()
+        .flat_map(|profile| &profile.runs)
+        .flat_map(|run| &run.gaps)
+        .map(|gap| format!("Incomplete: {gap}."));
+    Report {
+        title: format!("Stress test of {}", trial::quoted(&subject.command)),
+        notes: std::iter::once(verdict(finding)).chain(gaps).collect(),
+        tables,
+        fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+        ..Report::default()
+    }
+}
+
+/// A site's file, relative to the current folder if it is inside.
+fn file(site: &FiredSite) -> String {
+    let (file, here) = (std::path::Path::new(&site.name.file), std::env::current_dir().unwrap_or_default());
+    file.strip_prefix(here).unwrap_or(file).display().to_string()
+}
+
+fn verdict(finding: &Finding) -> String {
+    let reference = finding.series[&Mode::Reference].first.ending;
+    let tally = |mode| {
+        let series = &finding.series[&mode];
+        format!(
+            "{} of {} runs with the {mode} thresholds differed from the reference",
+            series.differing, series.runs
+        )
+    };
+    match finding.conclusion {
+        Conclusion::Same => {
+            "Same: with the stock and the aggressive thresholds, the command behaved as it does with \
+                             no specialization and no JIT."
+                .into()
+        }
+        Conclusion::Diverged(mode) => {
+            match finding.difference.as_ref().and_then(|(_, difference)| difference.ending) {
+                Some(ending) => format!("Diverged: {}, with {ending} in place of {reference}.", tally(mode)),
+                None => format!("Diverged: {}.", tally(mode)),
+            }
+        }
+        Conclusion::Intermittent(mode) => format!(
+            "Flaky: {}, which may be chance. If the output below varies by itself, mask it with `--ignore`.",
+            tally(mode)
+        ),
+        Conclusion::UnsteadyReference(ending) => format!(
+            "Flaky: with no specialization and no JIT, the command gave {reference} and later {ending}. \
+             Make it repeatable first."
+        ),
+        Conclusion::AlwaysFails => format!(
+            "Inconclusive: nothing differed, but the command fails in the reference too, with {reference}. \
+             Make it pass first."
+        ),
+        Conclusion::NothingCompiled => {
+            "Inconclusive: nothing differed, but the JIT compiled nothing of the program. Give it more work."
+                .into()
+        }
+        Conclusion::Incomplete => {
+            "Inconclusive: nothing differed, but not every process was stressed.".into()
+        }
+        Conclusion::Interrupted(_) => "Inconclusive: interrupted before a verdict.".into(),
+        Conclusion::OutOfTime => format!(
+            "Inconclusive: the budget of {:.0?} ran out before a verdict. Raise it with `--budget`.",
+            finding.budget
+        ),
+    }
+}
+
+fn table(view: &str, heading: &str, columns: Vec<Column>, rows: impl IntoIterator<Item = Row>) -> Table {
+    Table {
+        view: view.into(),
+        headings: vec![heading.into()],
+        columns,
+        rows: rows.into_iter().collect(),
+        ..Table::default()
+    }
+}
+
+fn block(view: &str, heading: &str, lines: impl IntoIterator<Item = String>) -> Table {
+    let rows = lines.into_iter().map(|line| vec![line.into()].into());
+    table(view, heading, vec![Column::new("text", "", Kind::Verbatim)], rows)
+}
+
+fn modes(finding: &Finding) -> Table {
+    let columns = vec![
+        Column::new("mode", "Mode", Kind::Text),
+        Column::new("ending", "First run", Kind::Text),
+        Column::new("seconds", "Seconds", Kind::Number),
+        Column::new("runs", "Runs", Kind::Number),
+        Column::new("differing", "Differing", Kind::Number),
+    ];
+    let rows = finding.series.iter().map(|(mode, series)| {
+        let ending = series.first.ending;
+        Row::from(vec![
+            mode.to_string().into(),
+            ending.to_string().into(),
+            series.first.elapsed.as_secs_f64().into(),
+            (series.runs as u64).into(),
+            (series.differing as u64).into(),
+        ])
+    });
+    table("modes", "Runs", columns, rows)
+}
+
+fn differing_output(mode: Mode, difference: &Difference) -> impl Iterator<Item = Table> {
+    let streams = STREAMS.iter().zip(&difference.streams).filter(|(_, hunks)| !hunks.is_empty());
+    streams.map(move |(stream, hunks)| {
+        let mut lines: Vec<_> = hunks.iter().take(SHOWN_HUNKS).flat_map(hunk_lines).collect();
+        lines.extend(
+            (hunks.len() > SHOWN_HUNKS).then(|| format!("… and {} more places", hunks.len() - SHOWN_HUNKS)),
+        );
+        block(stream, &format!("Difference in {stream} (- reference, + {mode})"), lines)
+    })
+}
+
+fn hunk_lines(hunk: &Hunk) -> Vec<String> {
+    // Long lines are shown from just before they part.
+    let common =
+        |(one, other): (&String, &String)| one.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let pairs: Vec<_> = hunk.expected.iter().zip(&hunk.found).take(SHOWN_LINES).map(common).collect();
+    let mut lines = vec![format!("@@ line {}", hunk.line)];
+    for (sign, side) in [('-', &hunk.expected), ('+', &hunk.found)] {
+        for (number, line) in side.iter().take(SHOWN_LINES).enumerate() {
+            let from = pairs
+                .get(number)
+                .filter(|&&common| common > SHOWN_CHARS / 2)
+                .map_or(0, |common| common - SHOWN_CHARS / 4);
+            let end = if line.ends_with('\n') { "" } else { " (no newline)" };
+            lines.push(format!("{sign}{}{end}", excerpt(line.strip_suffix('\n').unwrap_or(line), from)));
+        }
+        lines.extend(
+            (side.len() > SHOWN_LINES)
+                .then(|| format!("{sign}… and {} more lines", side.len() - SHOWN_LINES)),
+        );
+    }
+    lines
+}
+
+fn excerpt(line: &str, from: usize) -> String {
+    let mut rest = line.chars().skip(from);
+    let shown: String = rest.by_ref().take(SHOWN_CHARS).collect();
+    format!("{}{shown}{}", if from > 0 { "…" } else { "" }, if rest.next().is_some() { "…" } else { "" })
+}
+
+/// The end of what a failing reference printed.
+fn failure(streams: &[String; 2]) -> impl Iterator<Item = Table> {
+    STREAMS.iter().zip(streams).filter(|(_, text)| !text.is_empty()).map(|(stream, text)| {
+        let last: Vec<_> = text.lines().rev().take(SHOWN_LINES).collect();
+        block(
+            stream,
+            &format!("End of the reference's {stream}"),
+            last.iter().rev().map(|line| excerpt(line, 0)),
+        )
+    })
+}
+
+fn cause(narrowing: Option<&Narrowing>) -> Table {
+    let note = match narrowing {
+        None => "The divergence did not come back when only the sites that had fired were allowed to.".into(),
+        Some(Narrowing { sites, is_minimal: true, .. }) if sites.is_empty() => {
+            "It diverges even when no site may specialize or start a trace. The command may be looking at the JIT's \
+             state or at its own bytecode."
+                .into()
+        }
+        Some(Narrowing { is_minimal: true, fired, runs, .. }) => format!(
+            "Narrowed from {} sites in {runs} runs. It diverges when only these may specialize or start a trace, \
+             and not with any one of them left out.",
+            grouped(*fired as u64)
+        ),
+        Some(Narrowing { sites, fired, .. }) => format!(
+            "The search stopped early, with {} of {} sites left. `--budget` gives it more time.",
+            grouped(sites.len() as u64),
+            grouped(*fired as u64)
+        ),
+    };
+    let columns = vec![
+        Column::new("file", "File", Kind::Text),
+        Column::new("line", "Line", Kind::Ordinal),
+        Column::new("function", "Function", Kind::Text),
+        Column::new("op", "Op", Kind::Text),
+    ];
+    let row = |site: &FiredSite| {
+        Row::from(vec![
+            file(site).into(),
+            site.line.map(u64::from).into(),
+            site.name.function.clone().into(),
+            site.op.clone().into(),
+        ])
+    };
+    let sites = narrowing.iter().flat_map(|narrowing| &narrowing.sites);
+    Table { notes: vec![note], ..table("culprits", "Cause", columns, sites.take(SHOWN_SITES).map(row)) }
+}
+
+fn masked(finding: &Finding) -> Table {
+    let columns = vec![
+        Column::new("stream", "Stream", Kind::Text),
+        Column::new("what", "What", Kind::Text),
+        Column::new("places", "Places", Kind::Number),
+        Column::new("example", "Example", Kind::Text),
+    ];
+    let rows = finding.masked.iter().map(|masked| {
+        let example = excerpt(&masked.example, 0);
+        Row::from(vec![
+            masked.stream.into(),
+            masked.what.clone().into(),
+            (masked.places as u64).into(),
+            example.into(),
+        ])
+    });
+    table("masked", "Masked", columns, rows)
+}
