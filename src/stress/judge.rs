@@ -136,7 +136,11 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         let is_repeat = self.trials.contains_key(&mode);
         let mut trial = self.attempt(mode, None, self.hang_limit * if is_repeat { 2 } else { 1 })?;
         let ending = trial.ending;
-        if is_repeat {
+        let was_only_slow = ending != Ending::Hang && trial.elapsed > self.hang_limit;
+        if was_only_slow && self.trials.get(&mode).is_some_and(|trials| trials[0].ending == Ending::Hang) {
+            self.trials.remove(&mode);
+            self.hang_limit *= 2;
+        } else if is_repeat {
             trial.profile = Default::default();
         }
         if mode == Mode::Reference && ending == self.reference.ending {
@@ -209,5 +213,29 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
             }
         }
         Finding { conclusion, series, difference, narrowing, masked: reference.masked(), budget }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The conclusion when each aggressive run would take `seconds`, and the others take one.
+    fn with_aggressive_runs_of(seconds: u64) -> (Conclusion, usize) {
+        let run = |Request { mode, limit, .. }: Request| {
+            let elapsed = Duration::from_secs(if mode == Mode::Aggressive { seconds } else { 1 });
+            let ending =
+                if limit.is_some_and(|limit| elapsed > limit) { Ending::Hang } else { Ending::SUCCESS };
+            let (streams, profile) = Default::default();
+            Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: Vec::new() })
+        };
+        let finding = judge(run, &[], None).unwrap();
+        (finding.conclusion, finding.series[&Mode::Aggressive].differing)
+    }
+
+    #[test]
+    fn a_slow_run_is_no_hang() {
+        assert_eq!(with_aggressive_runs_of(10), (Conclusion::NothingCompiled, 0));
+        assert_eq!(with_aggressive_runs_of(20), (Conclusion::Diverged(Mode::Aggressive), 2));
     }
 }

@@ -150,9 +150,16 @@ with tempfile.TemporaryDirectory() as folder:
 #[test]
 fn a_hang_is_a_divergence_and_its_children_are_ended() {
     let scratch = Scratch::new();
-    let hang = "import os, time; os.fork(); open('pids', 'a').write(f'{os.getpid()} '); time.sleep(600)";
-    let found = on_program(&scratch, &["stress", "--budget", "25s"], "3.14", &planted("pass", hang));
+    let source = "import os, sys, time
+for i in range(100):
+    if sys._jit.is_active():
+        os.fork()
+        open('pids', 'a').write(f'{os.getpid()} ')
+        time.sleep(600)
+";
+    let found = on_program(&scratch, &["stress"], "3.14", source);
     assert_verdict(&found, "diverged", 3, "a hang");
+    assert_eq!(found.1["culprits"][0]["op"], "JUMP_BACKWARD");
     let pids = std::fs::read_to_string(scratch.path("pids")).unwrap();
     assert!(pids.split_whitespace().all(|pid| !std::path::Path::new("/proc").join(pid).exists()), "{pids}");
 }
