@@ -43,7 +43,9 @@ pub unsafe extern "C" fn opcost_incomplete(reason: *const c_char) {
 /// `text` is a C string, and `capacity` bytes are writable at `reply`.
 #[cfg_attr(preloaded, unsafe(no_mangle))]
 pub unsafe extern "C" fn opcost_call(text: *const c_char, reply: *mut u8, capacity: usize) -> isize {
-    memory::with(|memory| memory.blocks.iter().for_each(|&address| Block(address).set(block::OVERHEARD, true)));
+    memory::with(|memory| {
+        memory.blocks.iter().for_each(|&address| Block(address).set(block::OVERHEARD, true))
+    });
     // SAFETY: the caller's contract.
     let answer = unsafe { sys::text(text) }.and_then(call);
     answer.filter(|bytes| !bytes.is_empty() && bytes.len() < capacity).map_or(-1, |mut bytes| {

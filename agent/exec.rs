@@ -53,26 +53,33 @@ unsafe fn strings(list: Strings) -> impl Iterator<Item = &'static [u8]> {
 ///
 /// # Safety
 /// The arguments are those of `execve`.
-unsafe fn inspect(path: *const c_char, arguments: Strings, environment: Strings) -> Option<(usize, usize, usize)> {
+unsafe fn inspect(
+    path: *const c_char,
+    arguments: Strings,
+    environment: Strings,
+) -> Option<(usize, usize, usize)> {
     const X_OK: usize = 1;
     let (session, (agent, known)) = (link::session()?, AGENT.get()?);
     // SAFETY: the caller's contract.
     let (variables, program) = (|| unsafe { strings(environment) }, unsafe { sys::text(path) }?);
     let name = agent.to_bytes();
-    let mention = variables().enumerate().filter(|(_, entry)| entry.starts_with(PRELOAD)).find_map(|(index, entry)| {
-        let start = entry.windows(name.len()).position(|window| window == name)?;
-        Some((index, start, start + name.len()))
-    });
+    let mention =
+        variables().enumerate().filter(|(_, entry)| entry.starts_with(PRELOAD)).find_map(|(index, entry)| {
+            let start = entry.windows(name.len()).position(|window| window == name)?;
+            Some((index, start, start + name.len()))
+        });
     let unreadable = mention.filter(|_| identity(agent) != *known);
     let theirs = variables().find_map(|entry| entry.strip_prefix(SESSION));
     // SAFETY: `path` is a C string.
-    let runs = || !program.contains(&b'/') || unsafe { syscall(call::ACCESS, [path as usize, X_OK]) }.is_some();
+    let runs =
+        || !program.contains(&b'/') || unsafe { syscall(call::ACCESS, [path as usize, X_OK]) }.is_some();
     if theirs.is_some_and(|theirs| theirs != session.variable) {
         Request::begin(request::NESTED);
     } else if (theirs.is_none() || mention.is_none() || unreadable.is_some()) && runs() {
         // SAFETY: the caller's contract.
         let mut words = [program].into_iter().chain(unsafe { strings(arguments) }.skip(1).take(8));
-        Request::begin(request::ESCAPED).map(|out| words.try_for_each(|word| out.send(word).and(out.send(&[0]))));
+        Request::begin(request::ESCAPED)
+            .map(|out| words.try_for_each(|word| out.send(word).and(out.send(&[0]))));
     }
     unreadable
 }
@@ -81,7 +88,12 @@ unsafe fn inspect(path: *const c_char, arguments: Strings, environment: Strings)
 ///
 /// # Safety
 /// The first three arguments are those of `execve`.
-unsafe fn launch(path: *const c_char, arguments: Strings, environment: Strings, start: &dyn Fn(Strings) -> c_int) -> c_int {
+unsafe fn launch(
+    path: *const c_char,
+    arguments: Strings,
+    environment: Strings,
+    start: &dyn Fn(Strings) -> c_int,
+) -> c_int {
     // SAFETY: the caller's contract.
     unsafe {
         match inspect(path, arguments, environment) {
@@ -96,7 +108,11 @@ unsafe fn launch(path: *const c_char, arguments: Strings, environment: Strings, 
 /// # Safety
 /// `inspect` found the mention in `environment`.
 #[inline(never)]
-unsafe fn launch_without_agent(environment: Strings, (index, from, to): (usize, usize, usize), start: &dyn Fn(Strings) -> c_int) -> c_int {
+unsafe fn launch_without_agent(
+    environment: Strings,
+    (index, from, to): (usize, usize, usize),
+    start: &dyn Fn(Strings) -> c_int,
+) -> c_int {
     let (mut copy, mut preload) = ([core::ptr::null::<c_char>(); 2048], [0u8; 4096]);
     // SAFETY: the caller's contract.
     for (position, entry) in unsafe { strings(environment) }.enumerate() {
@@ -115,7 +131,12 @@ unsafe fn launch_without_agent(environment: Strings, (index, from, to): (usize, 
 
 /// # Safety
 /// `real` has the signature of `execve`, and the other arguments suit it.
-unsafe fn replace_process(real: &Hidden, path: *const c_char, arguments: Strings, environment: Strings) -> c_int {
+unsafe fn replace_process(
+    real: &Hidden,
+    path: *const c_char,
+    arguments: Strings,
+    environment: Strings,
+) -> c_int {
     crate::cpython::before_exit();
     // SAFETY: the caller's contract.
     unsafe {

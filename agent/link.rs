@@ -89,7 +89,9 @@ impl Request {
         const MSG_NOSIGNAL: usize = 0x4000;
         while !bytes.is_empty() {
             // SAFETY: the pointer and length are those of `bytes`.
-            let sent = unsafe { syscall(call::SENDTO, [self.0.0, bytes.as_ptr() as usize, bytes.len(), MSG_NOSIGNAL]) };
+            let sent = unsafe {
+                syscall(call::SENDTO, [self.0.0, bytes.as_ptr() as usize, bytes.len(), MSG_NOSIGNAL])
+            };
             bytes = bytes.get(sent?..)?;
         }
         Some(())
@@ -110,7 +112,8 @@ impl Request {
             let mut message = [0, 0, &raw const buffer as usize, 1, &raw mut control as usize, 20, 0];
             // SAFETY: the kernel writes within `room` and `control`, and says how much of `room` it filled.
             let received = unsafe {
-                let received = syscall(call::RECVMSG, [self.0.0, &raw mut message as usize, MSG_CMSG_CLOEXEC])?;
+                let received =
+                    syscall(call::RECVMSG, [self.0.0, &raw mut message as usize, MSG_CMSG_CLOEXEC])?;
                 reply.bytes.set_len(reply.bytes.len() + received);
                 received
             };

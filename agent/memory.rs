@@ -72,7 +72,8 @@ pub fn with<T>(work: impl FnOnce(&mut Memory) -> T) -> Option<T> {
 /// Maps part of `file`, or private memory. With `over`, it replaces a mapping of the agent's at that address.
 fn map(over: Option<usize>, length: usize, file: Option<&Descriptor>, offset: usize) -> Option<usize> {
     const MADV_DONTDUMP: usize = 16;
-    let (flags, file) = file.map_or((sys::MAP_PRIVATE_ANONYMOUS, sys::NO_FILE), |file| (sys::MAP_SHARED, file.0));
+    let (flags, file) =
+        file.map_or((sys::MAP_PRIVATE_ANONYMOUS, sys::NO_FILE), |file| (sys::MAP_SHARED, file.0));
     let flags = flags | over.map_or(0, |_| sys::MAP_FIXED);
     // SAFETY: only the agent's own mappings are replaced, and it holds no references into them.
     unsafe {
@@ -184,7 +185,8 @@ impl Memory {
         // SAFETY: this is the only thread, both mappings hold the log, and `start` is replaced below.
         unsafe {
             if let Some(copy) = copy {
-                let log = core::slice::from_raw_parts((self.start + header::LOG) as *const u8, self.log_length);
+                let log =
+                    core::slice::from_raw_parts((self.start + header::LOG) as *const u8, self.log_length);
                 sys::poke_bytes(copy + header::LOG, log);
                 syscall(call::MUNMAP, [self.start, self.mapped]);
                 self.start = copy;

@@ -117,7 +117,8 @@ unsafe fn find_symbol(name: &CStr, wanted: impl Fn(usize) -> bool) -> Option<usi
 
 /// The address of a lasting copy of `words`, aligned as Lisp objects are.
 fn allocate(words: &[usize]) -> usize {
-    let pairs: Box<[u128]> = words.chunks(2).map(|pair| pair.iter().rfold(0, |high, &low| high << 64 | low as u128)).collect();
+    let pairs: Box<[u128]> =
+        words.chunks(2).map(|pair| pair.iter().rfold(0, |high, &low| high << 64 | low as u128)).collect();
     Box::leak(pairs).as_ptr() as usize
 }
 
@@ -128,7 +129,8 @@ fn cons(car: usize, cdr: usize) -> usize {
 /// `text`, which is ASCII, as a Lisp string with the given header word.
 fn base_string(header: usize, text: &[u8]) -> usize {
     let word = |bytes: &[u8]| bytes.iter().rfold(0, |high, &low| high << 8 | usize::from(low));
-    let words: Vec<usize> = [header, text.len() << 1].into_iter().chain(text.chunks(8).map(word)).chain([0]).collect();
+    let words: Vec<usize> =
+        [header, text.len() << 1].into_iter().chain(text.chunks(8).map(word)).chain([0]).collect();
     allocate(&words) + OTHER
 }
 

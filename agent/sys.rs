@@ -44,7 +44,10 @@ unsafe extern "C" {
     fn dlsym(handle: isize, name: *const c_char) -> usize;
     safe fn dlerror() -> *const c_char;
     safe fn __errno_location() -> *mut c_int;
-    fn dl_iterate_phdr(visit: extern "C" fn(&LoadedFile, usize, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
+    fn dl_iterate_phdr(
+        visit: extern "C" fn(&LoadedFile, usize, *mut c_void) -> c_int,
+        data: *mut c_void,
+    ) -> c_int;
 }
 
 /// Makes a system call, again if a signal interrupts it.

@@ -28,7 +28,9 @@ impl Block {
         (LEAVING_KEY.load(Relaxed) != NO_KEY).then(|| {
             let address;
             // SAFETY: once the key exists, GS points at a block: the thread's own or its creator's.
-            unsafe { asm!("mov {}, gs:[{}]", out(reg) address, const block::ADDRESS, options(nostack, readonly)) };
+            unsafe {
+                asm!("mov {}, gs:[{}]", out(reg) address, const block::ADDRESS, options(nostack, readonly))
+            };
             Self(address)
         })
     }
@@ -84,9 +86,15 @@ struct Start(usize, usize);
 /// # Safety
 /// As for the C function.
 #[cfg_attr(preloaded, unsafe(no_mangle))]
-pub unsafe extern "C" fn pthread_create(thread: usize, attributes: usize, routine: usize, argument: usize) -> c_int {
+pub unsafe extern "C" fn pthread_create(
+    thread: usize,
+    attributes: usize,
+    routine: usize,
+    argument: usize,
+) -> c_int {
     // SAFETY: this is its C signature.
-    let create: extern "C" fn(usize, usize, usize, usize) -> c_int = unsafe { sys::function(PTHREAD_CREATE.address()) };
+    let create: extern "C" fn(usize, usize, usize, usize) -> c_int =
+        unsafe { sys::function(PTHREAD_CREATE.address()) };
     if LEAVING_KEY.load(Relaxed) == NO_KEY {
         return create(thread, attributes, routine, argument);
     }

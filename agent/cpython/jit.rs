@@ -54,7 +54,8 @@ impl Jit {
 
     /// Gives each step its counters.
     fn lay_out(&self, trace: &[Instruction], memory: &mut Memory) -> Option<Vec<Step>> {
-        let mut counter_if = |wanted: bool| if wanted { memory.reserve(8).unwrap_or(block::SPARE) } else { 0 };
+        let mut counter_if =
+            |wanted: bool| if wanted { memory.reserve(8).unwrap_or(block::SPARE) } else { 0 };
         let mut sources = vec![0u32; trace.len()];
         let mut steps = Vec::with_capacity(trace.len());
         for (index, &instruction) in trace.iter().enumerate() {
@@ -79,7 +80,9 @@ impl Jit {
         let entries: Vec<u32> = steps.iter().map(|step| step.entry).collect();
         for step in &mut steps {
             let (_, probes) = self.stencil(step.uop)?;
-            for (edge, counted) in [(&mut step.jump, probes.counts_jump), (&mut step.error, probes.counts_error)] {
+            for (edge, counted) in
+                [(&mut step.jump, probes.counts_jump), (&mut step.error, probes.counts_error)]
+            {
                 if let Some(Edge { to, counter }) = edge.as_mut().filter(|_| counted) {
                     // An exit that only this jump reaches counts it already.
                     let (entry, alone) = (entries[*to as usize], sources[*to as usize] == 1);
@@ -97,7 +100,8 @@ impl Jit {
         const WORDS_BEFORE_STARTS: usize = 32;
         // SAFETY: the executor has `length` instructions. The state holds hundreds of words, the starts among them.
         let (trace, starts) = unsafe {
-            let length = Some(peek::<u32>(executor + self.length)).filter(|&length| length < LONGEST_TRACE)?;
+            let length =
+                Some(peek::<u32>(executor + self.length)).filter(|&length| length < LONGEST_TRACE)?;
             let read = |index| {
                 let instruction: Instruction = peek(first + index * self.stride);
                 // Such an exit's data begins with the target that the instruction lost.
@@ -105,7 +109,9 @@ impl Jit {
                 Instruction { targets: exit.map_or(instruction.targets, |exit| peek(exit)), ..instruction }
             };
             let trace: Vec<Instruction> = (0..length as usize).map(read).collect();
-            let starts = (0..WORDS_BEFORE_STARTS).map(|word| state + 8 * word).find(|&at| peek::<usize>(at) == code)?;
+            let starts = (0..WORDS_BEFORE_STARTS)
+                .map(|word| state + 8 * word)
+                .find(|&at| peek::<usize>(at) == code)?;
             let mut expected = code;
             for (index, instruction) in trace.iter().enumerate() {
                 let (stencil, probes) = self.stencil(instruction.uop())?;
@@ -163,7 +169,9 @@ unsafe fn write_detour(at: usize, counter: u32, to: usize) {
 /// # Safety
 /// Only the JIT calls it.
 pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address: usize, state: usize) {
-    let (Some(jit), Some(block)) = (PLAN.get().and_then(|plan| plan.jit.as_ref()), Block::current()) else { return };
+    let (Some(jit), Some(block)) = (PLAN.get().and_then(|plan| plan.jit.as_ref()), Block::current()) else {
+        return;
+    };
     // SAFETY: the JIT passes a live executor and instruction, and room for the enlarged stencil. It emits a
     // trace's uops in order on one thread, whose block owns the box between calls.
     unsafe {
@@ -172,7 +180,9 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
         let mut compiling = if peek::<usize>(executor + jit.trace) == address {
             jit.begin(code, executor, address, state).map(Box::new)
         } else {
-            Some(block.get::<*mut Compiling>(block::COMPILING)).filter(|raw| !raw.is_null()).map(|raw| Box::from_raw(raw))
+            Some(block.get::<*mut Compiling>(block::COMPILING))
+                .filter(|raw| !raw.is_null())
+                .map(|raw| Box::from_raw(raw))
         };
         let (mut counters, mut redirected) = ([0; 3], Vec::new());
         let planned = compiling.as_deref_mut().and_then(|Compiling { steps, starts, next, room }| {
@@ -195,8 +205,10 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
             memory::with(|memory| memory.fault(fault::STRANGE_LAYOUT));
         }
         let body = code + probes.before.code.len();
- let temperature = jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
-        sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(stencil.emit)(body, data, executor, address, state);
+        let temperature = jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
+        sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(stencil.emit)(
+            body, data, executor, address, state,
+        );
         write(&probes.before, code, counters, temperature);
         write(&probes.after, body + stencil.code_size, counters, temperature);
         redirected.into_iter().rev().for_each(|(start, original)| poke(start, original));

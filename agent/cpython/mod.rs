@@ -46,7 +46,8 @@ fn reserve_arena(image_start: usize) -> Option<usize> {
     let flags = sys::MAP_PRIVATE_ANONYMOUS | sys::MAP_FIXED_NOREPLACE;
     (1..4096).map_while(|step| (image_start & !(PAGE - 1)).checked_sub(step * ARENA_SIZE)).find(|&address| {
         // SAFETY: the flags forbid replacing a mapping.
-        let mapped = unsafe { syscall(call::MMAP, [address, ARENA_SIZE, sys::READ_WRITE, flags, sys::NO_FILE, 0]) };
+        let mapped =
+            unsafe { syscall(call::MMAP, [address, ARENA_SIZE, sys::READ_WRITE, flags, sys::NO_FILE, 0]) };
         mapped == Some(address)
     })
 }

@@ -28,7 +28,8 @@ impl Objects {
     pub fn running(&self) -> Option<Running> {
         const TAG_BITS: usize = 7;
         // SAFETY: the offsets are this version's, and a running thread's frame and its executable are alive.
-        let follow = |from: usize, offset: &usize| (from != 0).then(|| unsafe { peek::<usize>(from + offset) });
+        let follow =
+            |from: usize, offset: &usize| (from != 0).then(|| unsafe { peek::<usize>(from + offset) });
         let frame = self.frame_path.iter().try_fold(self.thread_state(), follow)?;
         let code = follow(frame, &self.frame_code)? & !TAG_BITS;
         (follow(code, &self.object_type)? == self.code_type).then_some(Running { code, frame })
@@ -57,7 +58,8 @@ impl Objects {
             let apply = |address, object| function::<extern "C" fn(usize) -> usize>(address)(object);
             let string = |object| {
                 let read = function::<extern "C" fn(usize, usize) -> u32>(self.string_char);
-                let character = |index| char::from_u32(read(object, index)).unwrap_or(char::REPLACEMENT_CHARACTER);
+                let character =
+                    |index| char::from_u32(read(object, index)).unwrap_or(char::REPLACEMENT_CHARACTER);
                 (0..apply(self.string_length, object)).map(character).collect::<String>().into_bytes()
             };
             let bytes = |object| {

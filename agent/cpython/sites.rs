@@ -17,7 +17,8 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
 /// Taken only with the memory's lock, which therefore covers it across a `fork`.
-static CODES: Lock<Codes> = Lock::new(Codes { numbers: BTreeMap::new(), live: BTreeMap::new(), freed: BTreeMap::new() });
+static CODES: Lock<Codes> =
+    Lock::new(Codes { numbers: BTreeMap::new(), live: BTreeMap::new(), freed: BTreeMap::new() });
 
 /// More than the size of any interpreter's data.
 const DATA_SPAN: usize = 8 << 20;
@@ -63,7 +64,8 @@ impl Seen {
         // SAFETY: the caller's contract.
         let word: u32 = unsafe { peek(instruction) };
         let (before, now) = ((self.word >> 16) as u16, (word >> 16) as u16);
-        let counted_down = self.word as u16 == word as u16 && before.wrapping_sub(now) == plan.sites.miss_step;
+        let counted_down =
+            self.word as u16 == word as u16 && before.wrapping_sub(now) == plan.sites.miss_step;
         // Only a wipe leaves 0.
         let expired = before < plan.sites.expiry && now != before && now != 0;
         if plan.sites.watched[self.word as u8 as usize] && (counted_down || expired) {
@@ -82,7 +84,7 @@ impl Code {
     }
 
     fn look_at_all(&mut self, plan: &Plan, block: Block, process: usize) {
-self.enter_process(process);
+        self.enter_process(process);
         for (&instruction, seen) in &mut self.seen {
             // SAFETY: the code is live, and only instructions with counters are seen.
             unsafe { seen.look(instruction, plan, block) };
@@ -196,7 +198,8 @@ impl Tracker<'_> {
             // SAFETY: only ops with counters ask, and `locate` found the instruction in the running code.
             unsafe { poke(instruction + 2, self.plan.sites.held_back) };
         } else if code.fired.insert(offset) {
-            self.memory.log(record::FIRED, &Site { counter: 0, code: code.number, offset, opcode }.to_bytes());
+            self.memory
+                .log(record::FIRED, &Site { counter: 0, code: code.number, offset, opcode }.to_bytes());
         }
     }
 
@@ -234,5 +237,10 @@ pub extern "C" fn free_code(address: usize) {
 /// Counts each site's last miss, which no later execution has noticed. The caller holds the memory's lock.
 pub fn take_last_look(plan: &Plan, block: Block) {
     let process = sys::ask(sys::call::GETPID);
-    CODES.lock().live.values_mut().filter(|code| code.process == process).for_each(|code| code.look_at_all(plan, block, process));
+    CODES
+        .lock()
+        .live
+        .values_mut()
+        .filter(|code| code.process == process)
+        .for_each(|code| code.look_at_all(plan, block, process));
 }
