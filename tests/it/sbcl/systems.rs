@@ -54,13 +54,26 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
 fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
     for sbcl in sbcls() {
         let scratch = Scratch::new();
-        let [cold, warm] = [(); 2].map(|()| {
+        let [cold, warm, again] = [(); 3].map(|()| {
             let (printed, recording) = record_with_cache(&scratch, &sbcl, &fixture("suites.lisp"));
             assert_eq!(printed, "(T T T)");
-            recording.counts
+            recording.counts.ops
         });
-        assert!(cold.ops.values().map(|tally| tally.count).sum::<u64>() > 1_000_000_000);
-        assert_eq!(cold.ops, warm.ops);
+        assert!(warm == again, "two warm runs on {sbcl} differ");
+        // flexi-streams makes its constant tables while it compiles, and then not again as it loads.
+        let [cold, warm] = [cold, warm].map(|ops| ops.values().map(|tally| tally.count).sum::<u64>());
+        assert!(warm > 1_000_000_000 && warm.abs_diff(cold) < warm / 5000, "{cold} cold, {warm} warm");
+
+        let report = scratch.opcost(&["report", "--view", "classes", "--format", "json"]).output().unwrap();
+        let report: serde_json::Value = serde_json::from_slice(&report.stdout).unwrap();
+        let classes = include_str!("../../../src/runtime/sbcl/classes.toml");
+        let (mut unclassified, mut total) = (0.0, 0.0);
+        for row in report["tables"][0]["rows"].as_array().unwrap() {
+            let cost = row["cost"].as_f64().unwrap();
+            total += cost;
+            unclassified += if classes.contains(&format!("name = {}", row["name"])) { 0.0 } else { cost };
+        }
+        assert!(unclassified < 0.02 * total, "{unclassified} of {total}");
     }
 }
 

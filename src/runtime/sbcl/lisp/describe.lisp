@@ -35,12 +35,11 @@
   "Its name, without what differs between runs and checkouts: file names and the numbers of gensyms."
   (labels ((steady (name)
              (typecase name
-               (symbol (if (symbol-package name)
-                           name
-                           (make-symbol (string-right-trim "0123456789" name))))
+               (string (string-right-trim "0123456789" name))
+               (symbol (if (symbol-package name) name (make-symbol (steady (symbol-name name)))))
                ((cons (eql :in) (cons string)) nil)
                (cons (cons (steady (car name)) (steady (cdr name))))
-               ((or number character string) name)
+               ((or number character) name)
                (t '_))))
     (let ((name (sb-c::leaf-debug-name function)))
       (loop while (member (first-symbol name) '("XEP" "TL-XEP" "&OPTIONAL-PROCESSOR" "&MORE-PROCESSOR")
