@@ -35,6 +35,14 @@ enum Variation {
     Absent,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Opening {
+    /// Those that reference runs have had, such as the warning of a cold start.
+    Seen,
+    /// Any, since reference runs keep having new ones.
+    Any,
+}
+
 pub struct Expected {
     stream: &'static str,
     masks: Vec<Mask>,
@@ -42,8 +50,10 @@ pub struct Expected {
     /// The lines of `text`, masked.
     lines: Vec<String>,
     variations: BTreeMap<usize, Variation>,
-    /// The lines before which reference runs have had further ones.
-    openings: BTreeSet<usize>,
+    /// The lines before which others come and go, and which others.
+    openings: BTreeMap<usize, Opening>,
+    /// The lines that only some reference runs have.
+    transient: BTreeSet<String>,
     is_unordered: bool,
 }
 
@@ -55,7 +65,8 @@ impl Expected {
             text: text.into(),
             lines: masked_lines(masks, text).into_iter().map(Cow::into_owned).collect(),
             variations: BTreeMap::new(),
-            openings: BTreeSet::new(),
+            openings: BTreeMap::new(),
+            transient: BTreeSet::new(),
             is_unordered: false,
         }
     }
@@ -69,12 +80,15 @@ impl Expected {
             return;
         }
         for (ours, theirs) in unexplained {
-            if ours.len() == theirs.len() {
+            if ours.len() == theirs.len() && !ours.clone().any(|line| self.is_absent(line)) {
                 ours.zip(theirs).for_each(|(line, other)| self.learn_line(line, &lines[other]));
-            } else {
-                self.openings.insert(ours.start);
-                self.variations.extend(ours.map(|line| (line, Variation::Absent)));
+                continue;
             }
+            let opening = if self.opening(&ours).is_some() { Opening::Any } else { Opening::Seen };
+            self.openings.extend((ours.start..=ours.end).map(|line| (line, opening)));
+            self.transient.extend(self.lines[ours.clone()].iter().cloned());
+            self.transient.extend(lines[theirs].iter().map(|line| line.to_string()));
+            self.variations.extend(ours.map(|line| (line, Variation::Absent)));
         }
     }
 
@@ -96,21 +110,34 @@ impl Expected {
 
     /// All that is left out of the comparison.
     pub fn masked(&self) -> Vec<Masked> {
-        let entry = |what: &str, places, line: usize| {
-            let example = self.text.lines().nth(line).unwrap_or_default().into();
-            Masked { stream: self.stream, what: what.into(), places, example }
+        let entry = |what: &str, places, example: &str| Masked {
+            stream: self.stream,
+            what: what.into(),
+            places,
+            example: example.trim_end().into(),
         };
         let mut masked = mask::survey(&self.masks, self.stream, &self.text);
-        let (absent, changing): (Vec<usize>, Vec<_>) =
-            self.variations.keys().partition(|line| matches!(self.variations[line], Variation::Absent));
-        masked.extend(changing.first().map(|&line| entry("words that vary", changing.len(), line)));
-        let example = absent.first().map_or(usize::MAX, |&line| line);
+        let changing: Vec<_> = self.variations.keys().filter(|&&line| !self.is_absent(line)).collect();
+        let example = changing.first().and_then(|&&line| self.text.lines().nth(line));
+        masked.extend(example.map(|line| entry("words that vary", changing.len(), line)));
         masked.extend(
-            (!self.openings.is_empty())
-                .then(|| entry("lines that come and go", self.openings.len(), example)),
+            self.transient.first().map(|line| entry("lines that come and go", self.transient.len(), line)),
         );
-        masked.extend(self.is_unordered.then(|| entry("the order of lines", 1, usize::MAX)));
+        masked.extend(self.is_unordered.then(|| entry("the order of lines", 1, "")));
         masked
+    }
+
+    fn is_absent(&self, line: usize) -> bool {
+        matches!(self.variations.get(&line), Some(Variation::Absent))
+    }
+
+    /// What may come and go among or beside these lines.
+    fn opening(&self, lines: &Range<usize>) -> Option<Opening> {
+        self.openings.range(lines.start..=lines.end).map(|(_, &opening)| opening).max()
+    }
+
+    fn admits(&self, opening: Option<Opening>, other: &str) -> bool {
+        opening.is_some_and(|opening| opening == Opening::Any || self.transient.contains(other))
     }
 
     fn is_shuffled(&self, lines: &[Cow<str>]) -> bool {
@@ -161,14 +188,14 @@ impl Expected {
         changes.map(|step| (step.old_range(), step.new_range())).collect()
     }
 
-    /// Whether each line that is always there is among `lines`, in order, at a place where more may come and go.
+    /// Whether `lines` are our steady ones, in order, and otherwise only ones that may come and go here.
     fn accepts_block(&self, ours: Range<usize>, lines: &[Cow<str>]) -> bool {
-        let is_absent = |line: usize| matches!(self.variations.get(&line), Some(Variation::Absent));
-        let is_open = self.openings.range(ours.start..=ours.end).next().is_some()
-            || (ours.start.saturating_sub(1)..=ours.end).any(is_absent);
-        let mut rest = lines.iter();
-        is_open
-            && ours.filter(|&line| !is_absent(line)).all(|line| rest.any(|other| self.accepts(line, other)))
+        let opening = self.opening(&ours);
+        let mut steady = ours.filter(|&line| !self.is_absent(line)).peekable();
+        let is_explained = |other: &Cow<str>| {
+            steady.next_if(|&line| self.accepts(line, other)).is_some() || self.admits(opening, other)
+        };
+        lines.iter().all(is_explained) && steady.next().is_none()
     }
 
     fn accepts(&self, line: usize, other: &str) -> bool {
@@ -181,7 +208,7 @@ impl Expected {
             Variation::Middle(start, end) => {
                 theirs.starts_with(&ours[..start]) && theirs.ends_with(&ours[ours.len() - end..])
             }
-            Variation::Absent => true,
+            Variation::Absent => self.admits(self.opening(&(line..line)), other),
         }
     }
 
@@ -269,12 +296,20 @@ mod tests {
             (["a\nb\nc\n", "c\na\nb\n"], "b\nc\na\n", "b\nc\nc\n"),
             (["retry\nsum 42\n", "sum 42\n"], "retry\nretry\nsum 42\n", "retry\nsum 43\n"),
             (["go\nsum 42\n", "go\nwait\nsum 42\n"], "go\nwait\nwait\nsum 42\n", "go\nwait\nsum 43\n"),
+            (["cold start\n", ""], "", "Exception ignored\n"),
             (["ok\n", "ok\n"], "ok\n", "ok"),
         ] {
             let expected = learnt(&references);
             assert_eq!(expected.differences(alike), [], "{references:?}");
             assert_ne!(expected.differences(wrong), [], "{references:?}");
         }
+    }
+
+    #[test]
+    fn any_line_may_come_where_the_references_keep_having_new_ones() {
+        let expected = learnt(&["sum 42\n", "a b\nsum 42\n", "c\nd\nsum 42\n"]);
+        assert_eq!(expected.differences("e: f\nsum 42\n"), []);
+        assert_ne!(expected.differences("e: f\nsum 43\n"), []);
     }
 
     #[test]

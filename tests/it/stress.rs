@@ -148,6 +148,22 @@ with tempfile.TemporaryDirectory() as folder:
 }
 
 #[test]
+fn a_passing_test_suite_raises_no_alarm() {
+    let scratch = Scratch::new();
+    let suite = "import unittest
+class Sums(unittest.TestCase):
+    def test_range(self):
+        self.assertEqual(sum(n for n in range(100)), 4950)
+";
+    scratch.write("test_sums.py", suite);
+    for runner in ["pytest", "unittest"] {
+        let mut command =
+            scratch.opcost(&["stress", "--format", "json", "--", &python("3.14"), "-m", runner, "-v"]);
+        assert_verdict(&parsed(&command.output().unwrap()), "same", 0, "Same");
+    }
+}
+
+#[test]
 fn a_hang_is_a_divergence_and_its_children_are_ended() {
     let scratch = Scratch::new();
     let source = "import os, sys, time
