@@ -5,5 +5,5 @@
 
 (let ((fasl (format nil "~A/opcost-sb-cover-~D.fasl"
                     (or (sb-ext:posix-getenv "TMPDIR") "/tmp") (sb-unix:unix-getpid))))
-  (unwind-protect (load (compile-file (second sb-ext:*posix-argv*) :output-file fasl))
+  (unwind-protect (load (compile-file (second sb-ext:*posix-argv*) :output-file fasl :verbose nil))
     (delete-file fasl)))
