@@ -111,7 +111,10 @@ impl Field {
             Self::Samples => ("samples", "Samples", Kind::Number),
             Self::TimeNs => return Column::new("time_ns", "ns", Kind::Number).only_for(Audience::Programs),
         };
-        Column::new(key, title, kind)
+        let column = Column::new(key, title, kind);
+        let is_spare =
+            matches!(self, Self::InJit | Self::HitRate | Self::OfFirst | Self::CodeSize | Self::Length);
+        if is_spare { column.spare() } else { column }
     }
 
     /// The cell of a column that says what a row is.

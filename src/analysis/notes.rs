@@ -124,7 +124,10 @@ pub fn about_tiers(side: &Side) -> Option<String> {
     let traces = side.counts.traces_compiled.filter(|&traces| traces > 0 && side.scope.is_unfiltered());
     let traces = traces.map(|traces| format!(" The JIT compiled {}.", counted(traces.into(), "trace")));
     let shares: Vec<_> = shares.collect();
-    (!shares.is_empty())
+    // SBCL has just the one tier.
+    tiers
+        .keys()
+        .any(|tier| *tier != Tier::Vop)
         .then(|| format!("Work by tier: {}.{}", shares.join("; "), traces.unwrap_or_default()))
 }
 

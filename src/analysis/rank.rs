@@ -113,6 +113,8 @@ impl<'a> Maker<'_, 'a> {
     fn columns(&self, layout: &Layout) -> Vec<crate::render::Column> {
         let fields = layout.labels.iter().chain(layout.brief).chain(layout.more);
         let column = |&field: &Field| match self.is_for_people(field, layout) {
+            // Where a row is a place in the source, its file and line say where.
+            true if field == Field::Function && layout.labels[0] != field => field.column().spare(),
             true => field.column(),
             false => field.column().only_for(Audience::Programs),
         };

@@ -132,6 +132,7 @@ pub fn summary(profile: &Profile) -> Report {
             let mut table = rank::table(side, &Plan::new(View::Ops, &options), &options);
             table.notes.extend(notes::about_tiers(side));
             table.notes.extend(notes::about_costs(side));
+            table.notes.extend(notes::about_time(side));
             table.notes.extend(notes::about_recording(side));
             table.notes.extend(notes::about_the_rest(side));
             table

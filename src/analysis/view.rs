@@ -140,8 +140,8 @@ impl View {
             ),
             Self::Exits => (
                 &[Name, File, Line, Function, Trace, Step],
-                &[Exits, Count, ExitRate, Share],
-                &[],
+                &[Exits, ExitRate, Share],
+                &[Count],
                 &[SortKey::Exits, SortKey::Count],
             ),
         };

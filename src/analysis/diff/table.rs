@@ -225,7 +225,7 @@ impl Maker<'_> {
         columns.extend([
             seen_if(splits, Column::new("cost_from_count", "Ran more often", Kind::Delta)),
             seen_if(splits, Column::new("cost_from_unit_cost", "Each run costs more", Kind::Delta)),
-            Column::new("share_of_total", "Of total", Kind::Change),
+            Column::new("share_of_total", "Of total", Kind::Change).spare(),
             Column::new("bar", "", Kind::Bar).only_for(Audience::People),
         ]);
         columns

@@ -77,8 +77,7 @@ fn extra(text: &str) -> Result<(Pattern, Amount)> {
 
 impl Shared {
     pub fn format(&self) -> Format {
-        let extension = self.output.as_deref().and_then(Path::extension).and_then(|text| text.to_str());
-        self.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok()).unwrap_or_default()
+        self.format.unwrap_or_else(|| Format::for_file(self.output.as_deref()))
     }
 
     pub fn options(&self, profiles: &[&Profile]) -> Result<Options> {
