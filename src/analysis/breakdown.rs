@@ -68,6 +68,18 @@ pub struct Part<'a> {
     pub misses: Option<u128>,
 }
 
+impl<'a> Part<'a> {
+    /// As a row of its own.
+    pub fn entry(&self) -> Entry<'a> {
+        let Self { tier, name, count, cost, misses } = *self;
+        Entry {
+            subject: Subject { tier: Some(tier), ..Subject::named(name) },
+            measure: Measure { count, cost, misses, ..Measure::default() },
+            parts: vec![*self],
+        }
+    }
+}
+
 /// One row.
 #[derive(Clone, Debug, Default)]
 pub struct Entry<'a> {

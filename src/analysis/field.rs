@@ -112,8 +112,10 @@ impl Field {
             Self::TimeNs => return Column::new("time_ns", "ns", Kind::Number).only_for(Audience::Programs),
         };
         let column = Column::new(key, title, kind);
-        let is_spare =
-            matches!(self, Self::InJit | Self::HitRate | Self::OfFirst | Self::CodeSize | Self::Length);
+        let is_spare = matches!(
+            self,
+            Self::TimeError | Self::InJit | Self::HitRate | Self::OfFirst | Self::CodeSize | Self::Length
+        );
         if is_spare { column.spare() } else { column }
     }
 

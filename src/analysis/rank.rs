@@ -1,6 +1,6 @@
 //! Rows into a table: sorted, cut off, and totalled.
 
-use super::breakdown::{self, Entry, RowKind, Subject};
+use super::breakdown::{self, Entry, Part, RowKind, Subject};
 use super::field::{self, Context, Field};
 use super::measure::Measure;
 use super::side::Side;
@@ -206,17 +206,7 @@ impl<'a> Maker<'_, 'a> {
     }
 
     fn parts(&self, entry: &Entry<'a>) -> Table {
-        let parts = entry.parts.iter().map(|part| Entry {
-            subject: Subject { name: part.name, tier: Some(part.tier), ..Subject::default() },
-            measure: Measure {
-                count: part.count,
-                cost: part.cost,
-                misses: part.misses,
-                ..Measure::default()
-            },
-            parts: Vec::new(),
-        });
-        let mut parts: Vec<_> = parts.collect();
+        let mut parts: Vec<_> = entry.parts.iter().map(Part::entry).collect();
         parts.sort_by_key(|part| Reverse((part.measure.cost, part.measure.count)));
         self.listing("ops", "Ops", &view::PARTS, &parts)
     }

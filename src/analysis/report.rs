@@ -4,7 +4,7 @@ use super::side::Side;
 use super::view::Plan;
 use super::{Amount, CostModel, Options, Result, Scope, View, notes, rank, refuse};
 use crate::profile::{Profile, Recording, Tier};
-use crate::render::{Cell, Format, Report, Table};
+use crate::render::{Audience, Cell, Format, Report, Table};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -91,7 +91,8 @@ fn annotate(table: &mut Table, profile: &Profile, side: &Side, plan: &Plan, opti
     if plan.layout.lead() == super::SortKey::Cost {
         table.notes.extend(notes::about_costs(side));
     }
-    if ranks_ops || plan.view == View::Time {
+    if table.columns.iter().any(|column| column.key == "time_share" && column.audience == Audience::Everyone)
+    {
         table.notes.extend(notes::about_time(side));
     }
     table.notes.extend(cycles.iter().filter(|_| ranks_ops).map(|(_, note)| note.clone()));

@@ -110,8 +110,8 @@ impl View {
                     (_, Grouping::Package) => &[Package],
                     _ => &[Function, Package, File, Line],
                 },
-                &[Count, Cost, Share, Bar, Misses, InJit, TimeShare],
-                &[Cumulative, Unspecialized, Exits, TimeError, Samples, TimeNs],
+                &[Count, Cost, Share, Bar, Misses, InJit, TimeShare, TimeError],
+                &[Cumulative, Unspecialized, Exits, Samples, TimeNs],
                 &[SortKey::Cost, SortKey::Count, SortKey::Misses],
             ),
             Self::Specialization => (
@@ -134,8 +134,8 @@ impl View {
             ),
             Self::Traces => (
                 &[Trace, File, Line, Function],
-                &[Length, CodeSize, Entries, Count, Share, GuardExits, TimeShare],
-                &[Cost, Compiled, TimeError, Samples, TimeNs],
+                &[Length, CodeSize, Entries, Count, Share, GuardExits, TimeShare, TimeError],
+                &[Cost, Compiled, Samples, TimeNs],
                 &[SortKey::Cost, SortKey::Count, SortKey::Entries, SortKey::Exits],
             ),
             Self::Exits => (

@@ -2,7 +2,7 @@
 
 use super::pystats::SizesFrom;
 use super::report::shared::{self, Shared, Sizes};
-use crate::analysis::{self, Compared, Difference, Gate, Limit};
+use crate::analysis::{self, Compared, Difference, Gate, Limit, Options};
 use crate::input;
 use crate::render::{Format, Report};
 use anyhow::Context;
@@ -18,7 +18,7 @@ Examples:
   opcost diff base.json head.json --fail-over 2% --format markdown
   opcost diff --fail-over 1% --fail-over Calls=5% --only src
 
-Exit status: 0 if no limit is passed, 3 if one is, 2 if the profiles cannot show it.";
+Exit status: 0 if every limit is kept, 3 if one is exceeded, 2 if the profiles cannot show it.";
 
 /// Compare two profiles, and fail if the cost grew
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     base: Option<PathBuf>,
     /// The input to judge [default: opcost.json]
     head: Option<PathBuf>,
-    /// Exit with status 3 if the total cost grows by more than 2%, or with NAME=2% that of an op or class
+    /// Exit with status 3 if a cost grows by more than LIMIT: 2% for the total, NAME=2% for an op or class
     #[arg(long, value_name = "LIMIT", help_heading = "Gate", allow_hyphen_values = true)]
     fail_over: Vec<Limit>,
     /// Gate even if the profiles differ in these ways
@@ -65,7 +65,11 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         paths.iter().chain(costs.iter().flatten()).chain(shared.inputs()),
         shared.output.as_deref(),
     )?;
-    let models = [shared.model(costs[0].as_deref())?, shared.model(costs[1].as_deref())?];
+    let base_model = shared.model(costs[0].as_deref())?;
+    // A pipe can be read only once.
+    let head_model =
+        if costs[0] == costs[1] { base_model.clone() } else { shared.model(costs[1].as_deref())? };
+    let models = [base_model, head_model];
     let (base, head) = rayon::join(|| input::load(&paths[0]), || input::load(&paths[1]));
     let mut profiles = [base?, head?];
     let mut sizes = Sizes::default();
@@ -74,7 +78,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     }
     sizes.finish()?;
 
-    let options = shared.options(&profiles.each_ref())?;
+    let options = Options { scope: shared.scope(&profiles.each_ref()), ..shared.options()? };
     let names = paths.each_ref().map(|path| path.to_string_lossy());
     let sides =
         [0, 1].map(|side| Compared { name: &names[side], profile: &profiles[side], model: &models[side] });

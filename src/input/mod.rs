@@ -10,7 +10,11 @@ use crate::import::{dyncount, pystats};
 use crate::profile::{FileError, Profile};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+/// A profile of 500,000 sites takes 10 MB.
+const LARGEST_INPUT_MB: u64 = 1000;
 
 /// What `--format json` writes, which is easily taken for a profile.
 #[derive(serde::Deserialize)]
@@ -24,7 +28,7 @@ pub fn load(path: &Path) -> Result<Profile> {
     if path.is_dir() {
         return pystats::read(path);
     }
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read(path, LARGEST_INPUT_MB)?;
     if Profile::recognises(&bytes) {
         return Profile::parse(&bytes).map_err(|problem| FileError { path: path.into(), problem }.into());
     }
@@ -41,6 +45,25 @@ pub fn load(path: &Path) -> Result<Profile> {
     stats
         .and_then(|stats| stats.to_profile())
         .context("not an opcost profile or a dyncount table, and not sound as pystats")
+}
+
+/// The contents of a file, or of a pipe, of at most `limit_mb`.
+fn read(path: &Path, limit_mb: u64) -> Result<Vec<u8>> {
+    let limit = limit_mb * 1_000_000;
+    let within_limit = || {
+        let file = std::fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        let mut bytes = Vec::new();
+        if size <= limit {
+            bytes.reserve(size as usize);
+            file.take(limit + 1).read_to_end(&mut bytes)?;
+        }
+        std::io::Result::Ok((size.max(bytes.len() as u64) <= limit).then_some(bytes))
+    };
+    let bytes = within_limit().with_context(|| format!("cannot read {}", path.display()))?;
+    bytes.with_context(|| {
+        format!("{} is over the limit of {limit_mb} MB; is it the right file?", path.display())
+    })
 }
 
 /// Merges the inputs at `paths`, each after `visit` has seen or changed it. Only a few are held at a time.

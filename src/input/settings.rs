@@ -4,7 +4,7 @@ use crate::analysis::{ClassSet, CostModel};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
-use std::io::Read;
+
 use std::path::Path;
 
 /// Each VM's name, as its profiles give it, and its classes.
@@ -12,7 +12,7 @@ const BUILTIN: [(&str, &str); 2] = [
     ("CPython", include_str!("../runtime/cpython/classes.toml")),
     ("SBCL", include_str!("../runtime/sbcl/classes.toml")),
 ];
-const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_FILE_MB: u64 = 16;
 
 /// The built-in classes of each VM.
 pub fn builtin_classes() -> BTreeMap<String, ClassSet> {
@@ -51,10 +51,7 @@ pub fn read_costs(path: &Path) -> Result<CostModel> {
 }
 
 fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T> {
-    let mut text = String::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read the {kind} {}", path.display()))?;
-    ensure!(text.len() as u64 <= LARGEST_FILE, "{} is over 16 MB, too large for a {kind}", path.display());
+    let text = String::from_utf8(super::read(path, LARGEST_FILE_MB)?)
+        .with_context(|| format!("{} is not UTF-8; save it in that encoding", path.display()))?;
     toml::from_str(&text).with_context(|| format!("{} is not a valid {kind}", path.display()))
 }

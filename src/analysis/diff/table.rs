@@ -65,17 +65,7 @@ impl<'a> Change<'a> {
 
     /// The changes of the ops that it is made of.
     fn of_parts(&self) -> Vec<Self> {
-        let entry = |part: &Part<'a>| Entry {
-            subject: Subject { name: part.name, tier: Some(part.tier), ..Subject::default() },
-            measure: Measure {
-                count: part.count,
-                cost: part.cost,
-                misses: part.misses,
-                ..Measure::default()
-            },
-            parts: vec![*part],
-        };
-        join(self.parts.each_ref().map(|parts| parts.iter().map(entry).collect()))
+        join(self.parts.each_ref().map(|parts| parts.iter().map(Part::entry).collect()))
     }
 }
 

@@ -55,13 +55,15 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         "--save-costs and --output name the same file"
     );
     let model = shared.model(None)?;
+    let mut options = Options { clock: clock.or_else(clock::detect), ..shared.options()? };
     let wants_classes = shared.view.map_or(shared.format() == Format::Html, |view| view == View::Classes);
     let mut side_by_side = (inputs.len() > 1 && wants_classes).then(SideBySide::default);
     let (profile, merge_notes) = shared::merge(&inputs, sizes_from.as_deref(), |path, profile| {
         let Some(tables) = &mut side_by_side else { return Ok(()) };
-        Ok(tables.add(&benchmark_name(path, &inputs), profile, &model, &shared.options(&[profile])?)?)
+        options.scope = shared.scope(&[profile]);
+        Ok(tables.add(&benchmark_name(path, &inputs), profile, &model, &options)?)
     })?;
-    let options = Options { clock: clock.or_else(clock::detect), ..shared.options(&[&profile])? };
+    options.scope = shared.scope(&[&profile]);
     let mut report = analysis::report(&profile, &model, &options)?;
     report.notes.extend(merge_notes);
     match side_by_side.map(|tables| tables.tables(&options)) {

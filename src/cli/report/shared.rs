@@ -80,14 +80,19 @@ impl Shared {
         self.format.unwrap_or_else(|| Format::for_file(self.output.as_deref()))
     }
 
-    pub fn options(&self, profiles: &[&Profile]) -> Result<Options> {
-        let scope = Scope {
+    /// Paths are named as `profiles` name them.
+    pub fn scope(&self, profiles: &[&Profile]) -> Scope {
+        Scope {
             region: self.region.clone(),
             compile_time: self.compile_time,
             only: self.only.iter().map(|path| input::project_path(path, profiles)).collect(),
             runtime: self.runtime.clone(),
             tier: self.tier,
-        };
+        }
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let scope = self.scope(&[]);
         let (&Self { view, by, sort, top, .. }, format) = (self, self.format());
         let classes = classes(self.classes.as_deref())?;
         Ok(Options { view, by, sort, top, format, scope, classes, keep: self.keep.clone(), clock: None })

@@ -29,6 +29,8 @@ fn a_damaged_or_newer_profile_is_refused() {
         desk.write("bad.json", text);
         desk.refuses("report bad.json", cause);
     }
+    std::fs::File::create(desk.path("huge.json")).unwrap().set_len(1_000_000_001).unwrap();
+    desk.refuses("report huge.json", "over the limit of 1000 MB");
     desk.refuses("report none.json", "cannot read none.json");
     desk.refuses("diff", "there is no opcost.old.json");
 }
