@@ -8,7 +8,7 @@ pub use sources::{project_path, read_sources};
 
 use crate::import::{dyncount, pystats};
 use crate::profile::{FileError, Profile};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use rayon::prelude::*;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -42,9 +42,9 @@ pub fn load(path: &Path) -> Result<Profile> {
         return dyncount::read(path, &bytes);
     }
     let stats = pystats::parse(path, &bytes, &pystats::Naming::Detected);
-    stats
-        .and_then(|stats| stats.to_profile())
-        .context("not an opcost profile or a dyncount table, and not sound as pystats")
+    stats.and_then(|stats| stats.to_profile()).map_err(|error| {
+        anyhow!("{error:#}\nIt was read as pystats because it is not an opcost profile or a dyncount table.")
+    })
 }
 
 /// The contents of a file, or of a pipe, of at most `limit_mb`.

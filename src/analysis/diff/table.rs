@@ -203,11 +203,21 @@ impl Maker<'_> {
             let name = name_of(&figure);
             let key = if figure == SortKey::Time { "time_ns" } else { &name };
             let title = if figure == SortKey::Time { "ns" } else { &name };
-            let is_main = [lead, self.plan.layout.compared[1], self.plan.sort].contains(&figure) || is_page;
+            let is_main = [lead, self.plan.layout.compared[1], self.plan.sort].contains(&figure);
+            let has_sides = is_page && figure == lead;
             columns.extend([
-                seen_if(is_page, Column::new(&format!("base_{key}"), &format!("Base {title}"), Kind::Number)),
-                seen_if(is_page, Column::new(&format!("head_{key}"), &format!("Head {title}"), Kind::Number)),
-                seen_if(is_main, Column::new(&format!("{key}_delta"), &format!("Δ {title}"), Kind::Delta)),
+                seen_if(
+                    has_sides,
+                    Column::new(&format!("base_{key}"), &format!("Base {title}"), Kind::Number),
+                ),
+                seen_if(
+                    has_sides,
+                    Column::new(&format!("head_{key}"), &format!("Head {title}"), Kind::Number),
+                ),
+                seen_if(
+                    is_main || is_page,
+                    Column::new(&format!("{key}_delta"), &format!("Δ {title}"), Kind::Delta),
+                ),
                 seen_if(is_main, Column::new(&format!("{key}_change"), "Change", Kind::Change)),
             ]);
         }

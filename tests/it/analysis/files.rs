@@ -12,6 +12,14 @@ fn a_profile_of_the_first_release_opens_whole() {
 }
 
 #[test]
+fn the_documented_example_is_a_profile() {
+    let page = include_str!("../../../docs/profile-format.md");
+    let desk = Desk::with(&full());
+    desk.write("toy.json", page.split("```").nth(1).unwrap().trim_start_matches("json"));
+    assert_eq!(desk.rows("report toy.json", "name cost"), json!([["ADD", 30000], ["PUSH", 24000]]));
+}
+
+#[test]
 fn a_damaged_or_newer_profile_is_refused() {
     let desk = Desk::with(&full());
     for (text, cause) in [
