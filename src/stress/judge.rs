@@ -3,7 +3,7 @@
 use super::finding::{Conclusion, Finding, Narrowing, Series};
 use super::mask::Mask;
 use super::narrow;
-use super::reference::Reference;
+use super::reference::{Difference, Reference};
 use super::trial::{Ending, Mode, Request, Trial, is_frozen};
 use crate::profile::Jit;
 use crate::record::FiredSite;
@@ -32,7 +32,13 @@ struct Judge<R> {
     budget: Duration,
     hang_limit: Duration,
     reference: Reference,
-    trials: BTreeMap<Mode, Vec<Trial>>,
+    trials: BTreeMap<Mode, Vec<Judged>>,
+}
+
+/// A run, and how it differs from the reference as that is known so far.
+struct Judged {
+    trial: Trial,
+    difference: Option<Difference>,
 }
 
 /// Makes runs with `run` until there is a verdict, then narrows a divergence.
@@ -49,7 +55,7 @@ pub fn judge<E>(
         budget: budget.unwrap_or(LEAST_BUDGET.max(first.elapsed * BUDGET_RUNS)),
         hang_limit: hang_limit(first.elapsed),
         reference: Reference::new(&first, masks),
-        trials: BTreeMap::from([(Mode::Reference, vec![first])]),
+        trials: BTreeMap::from([(Mode::Reference, vec![Judged { trial: first, difference: None }])]),
     };
     let conclusion = match judge.conclude() {
         Ok(conclusion) | Err(Stop::Concluded(conclusion)) => conclusion,
@@ -97,7 +103,7 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
             self.add(Mode::Reference)?;
             let (trials, differing) = (&self.trials[&mode], self.differing(mode));
             // A hang is slow to see, and has been given twice the time by its second run.
-            let hangs = trials.iter().all(|trial| trial.ending == Ending::Hang);
+            let hangs = trials.iter().all(|each| each.trial.ending == Ending::Hang);
             let least = if hangs { 2 } else { LEAST_RUNS };
             if differing == 0 {
                 break;
@@ -117,7 +123,7 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
 
     /// What it is worth that nothing differed.
     fn agreement(&self) -> Conclusion {
-        let Trial { profile, sites, .. } = &self.trials[&Mode::Aggressive][0];
+        let Trial { profile, sites, .. } = &self.trials[&Mode::Aggressive][0].trial;
         let has_jit = profile.recordings.iter().any(|each| each.runtime.jit > Some(Jit::Absent));
         let has_compiled = profile.recordings.iter().any(|each| each.counts.traces_compiled > Some(0))
             && sites.iter().any(|site| site.starts_trace && !is_frozen(site));
@@ -137,16 +143,24 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         let mut trial = self.attempt(mode, None, self.hang_limit * if is_repeat { 2 } else { 1 })?;
         let ending = trial.ending;
         let was_only_slow = ending != Ending::Hang && trial.elapsed > self.hang_limit;
-        if was_only_slow && self.trials.get(&mode).is_some_and(|trials| trials[0].ending == Ending::Hang) {
+        if was_only_slow
+            && self.trials.get(&mode).is_some_and(|trials| trials[0].trial.ending == Ending::Hang)
+        {
             self.trials.remove(&mode);
             self.hang_limit *= 2;
         } else if is_repeat {
             trial.profile = Default::default();
         }
-        if mode == Mode::Reference && ending == self.reference.ending {
+        let difference = if mode == Mode::Reference && ending == self.reference.ending {
             self.reference.learn(&trial);
-        }
-        self.trials.entry(mode).or_default().push(trial);
+            for earlier in self.trials.values_mut().flatten().filter(|each| each.difference.is_some()) {
+                earlier.difference = self.reference.compare(&earlier.trial);
+            }
+            None
+        } else {
+            self.reference.compare(&trial)
+        };
+        self.trials.entry(mode).or_default().push(Judged { trial, difference });
         if mode == Mode::Reference && ending != self.reference.ending {
             return Err(Stop::Concluded(Conclusion::UnsteadyReference(ending)));
         }
@@ -169,12 +183,12 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
     }
 
     fn differing(&self, mode: Mode) -> usize {
-        self.trials[&mode].iter().filter(|trial| self.reference.compare(trial).is_some()).count()
+        self.trials[&mode].iter().filter(|each| each.difference.is_some()).count()
     }
 
     fn narrow(&mut self, mode: Mode) -> Result<Option<Narrowing>, E> {
-        let guilty = self.trials[&mode].iter().find(|trial| self.reference.compare(trial).is_some());
-        let mut sites = guilty.map(|trial| trial.sites.clone()).unwrap_or_default();
+        let guilty = self.trials[&mode].iter().find(|each| each.difference.is_some());
+        let mut sites = guilty.map(|each| each.trial.sites.clone()).unwrap_or_default();
         let (fired, mut runs) = (sites.len(), 0);
         let mut diverges = |allowed: &[FiredSite]| {
             runs += 1;
@@ -201,16 +215,12 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         };
         let (mut series, mut difference) = (BTreeMap::new(), None);
         for (mode, mut trials) in trials {
-            let is_judged = |trial: &&Trial| mode != Mode::Reference || trial.ending != reference.ending;
-            let differences: Vec<_> =
-                trials.iter().filter(is_judged).filter_map(|trial| reference.compare(trial)).collect();
-            series.insert(
-                mode,
-                Series { runs: trials.len(), differing: differences.len(), first: trials.swap_remove(0) },
-            );
+            let (runs, differing) =
+                (trials.len(), trials.iter().filter(|each| each.difference.is_some()).count());
             if difference.is_none() && is_concerned(mode) {
-                difference = differences.into_iter().next().map(|difference| (mode, difference));
+                difference = trials.iter_mut().find_map(|each| Some((mode, each.difference.take()?)));
             }
+            series.insert(mode, Series { first: trials.swap_remove(0).trial, runs, differing });
         }
         Finding { conclusion, series, difference, narrowing, masked: reference.masked(), budget }
     }

@@ -81,15 +81,14 @@ pub fn survey(masks: &[Mask], stream: &'static str, text: &str) -> Vec<Masked> {
 }
 
 fn has_unit(line: &str) -> bool {
-    let follows_number = |place| {
-        line[..place]
-            .trim_end_matches(['n', 'u', 'µ', 'μ', 'm'])
-            .trim_end()
-            .ends_with(|c: char| c.is_ascii_digit())
-    };
-    line.contains("/s")
-        || line.contains("sec")
-        || line.match_indices('s').any(|(place, _)| follows_number(place))
+    line.match_indices('s').any(|(place, _)| {
+        let (before, after) = (&line[..place], &line[place + 1..]);
+        let number = before.trim_end_matches(['n', 'u', 'µ', 'μ', 'm']).trim_end();
+        let follows_number = number.ends_with(|c: char| c.is_ascii_digit()) || before.ends_with('/');
+        after.starts_with("econd")
+            || follows_number
+                && (after.starts_with("ec") || !after.starts_with(|c: char| c.is_ascii_alphanumeric()))
+    })
 }
 
 fn has_word_for_time(line: &str) -> bool {
@@ -138,6 +137,7 @@ mod tests {
             ("took 980 ms", "took 1.2 s"),
             ("Elapsed: 0.01", "Elapsed: 0.02"),
             ("real 0m59.9s", "real 1m0.1s"),
+            ("in 3 seconds, 5 usec each", "in 1 second, 40µs each"),
             ("120 it/s", "98.5 it/s"),
             ("<A object at 0x20001a0c0>", "<A object at 0x7f3a5c0012e0>"),
         ] {
