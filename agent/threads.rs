@@ -44,7 +44,9 @@ impl Block {
     /// Stores a value where [`Self::get`] reads it.
     pub fn set<T: Copy>(self, offset: u32, value: T) {
         // SAFETY: as for `get`.
-        unsafe { poke(self.0 + offset as usize, value) }
+        unsafe { poke(self.0 + offset as usize, value) };
+        // The host may read the block at any moment, so stores must stay in order.
+        core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::Release);
     }
 
     /// Makes it the calling thread's.
@@ -53,7 +55,7 @@ impl Block {
         self.set(block::ADDRESS, [self.0; 2]);
         self.set(block::HELPER, cpython::helper_address());
         self.set(block::CURRENT, block::OUTSIDE);
-        self.set(block::PREVIOUS_ROW, 0u32);
+        self.set(block::BENEATH, block::OUTSIDE);
         self.set(block::THREAD, sys::ask(call::GETTID) as u32);
         // SAFETY: neither libc nor the supported VMs use GS on x86-64.
         unsafe { syscall(call::ARCH_PRCTL, [ARCH_SET_GS, self.0]) }.is_some()

@@ -1,4 +1,4 @@
-"""Checks opcost against a `--enable-pystats` interpreter, in the same process: every opcode's count must be equal.
+"""Checks opcost against a `--enable-pystats` interpreter, in the same process: every op's count must be equal.
 
 Usage: check_pystats.py PYSTATS_PYTHON [OPCOST]
 
@@ -45,22 +45,23 @@ for thread in threads:
 
 # Before 3.13 a dump has opcodes' numbers.
 NAMES = "import dis, os; print(*(f'{v} {k}' for k, v in dis._all_opmap.items()), flush=True); os._exit(0)"
+TAIL_CALLS = "import os, sysconfig; os._exit('tail-call' in sysconfig.get_config_var('CONFIG_ARGS'))"
 
 
 def theirs(dump: str, names: dict[str, str], key: str) -> Counter[str]:
-    found = re.findall(rf"^ *opcode\[(\w+)\]\.{re.escape(key)} ?: (\d+)", dump, re.MULTILINE)
+    found = re.findall(rf"^ *(?:opcode|uops)\[(\w+)\]\.{re.escape(key)} ?: (\d+)", dump, re.MULTILINE)
     return Counter({names.get(op, op): int(value) for op, value in found})
 
 
 def record(opcost: str, python: str, flags: list[str]) -> tuple[str, list[dict[str, object]]]:
     """The interpreter's dump, and opcost's rows, from one process."""
     before = set(DUMPS.glob("*"))
-    environment = os.environ | {"PYTHONSTATS": "1", "PYTHON_JIT": "0"}
+    environment = os.environ | {"PYTHONSTATS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         profile = f"{folder}/profile.json"
         run = [opcost, "run", "-q", "-o", profile, *flags, "--", python, "-c", WORKLOAD]
         dump = subprocess.run(run, env=environment, check=True, stderr=subprocess.PIPE, text=True).stderr
-        report = subprocess.check_output([opcost, "report", profile, "--format", "json"])
+        report = subprocess.check_output([opcost, "report", profile, "--format", "json", "--by", "variant"])
     for path in set(DUMPS.glob("*")) - before:
         dump += path.read_text()
         path.unlink()
@@ -70,23 +71,32 @@ def record(opcost: str, python: str, flags: list[str]) -> tuple[str, list[dict[s
 def compare(what: str, ours: dict[str, object], expected: Counter[str]) -> bool:
     wrong = [f"{op}: opcost {value}, pystats {expected[op]}" for op, value in ours.items() if value != expected[op]]
     total = sum(expected[op] for op in ours)
-    print(f"{what}: {len(ours) - len(wrong)} of {len(ours)} opcodes equal, {total:,} in all", *wrong, sep="\n  ")
+    print(f"{what}: {len(ours) - len(wrong)} of {len(ours)} ops equal, {total:,} in all", *wrong, sep="\n  ")
     return total > 0 and not wrong
 
 
 def main(python: str, opcost: str = "opcost") -> int:
     words = subprocess.check_output([python, "-c", NAMES], text=True).split()
     names = dict(zip(words[::2], words[1::2], strict=True))
+    tail_calls = subprocess.run([python, "-c", TAIL_CALLS], check=False).returncode == 1
     results = []
-    for flags in [], ["--detail"]:
+    modes = [["--no-jit"], ["--no-jit", "--detail"]]
+    if b"jump-backward" in subprocess.check_output([opcost, "thresholds", python, "--format", "csv"]):
+        modes += [["--jit"], ["--aggressive"], ["--aggressive", "--detail"]]
+    for flags in modes:
         dump, rows = record(opcost, python, flags)
         executions = theirs(dump, names, "execution_count")
         if not executions:
             sys.exit(f"{python} wrote no statistics; build it with --enable-pystats")
+        if tail_calls:
+            # There a miss calls the family's generic handler, which pystats counts as if it had been dispatched.
+            heads, missed = theirs(dump, names, "specializable"), theirs(dump, names, "specialization.miss")
+            executions -= Counter({op: missed[op] for op in [*heads, "RESUME"]})
         counts = dict.fromkeys(executions, 0) | {str(row["name"]): row["count"] for row in rows}
         results.append(compare(" ".join(["counts", *flags]), counts, executions))
-        if flags:
-            misses = {str(row["name"]): row["misses"] for row in rows if row.get("misses") is not None}
+        if "--detail" in flags:
+            watched = [row for row in rows if row["tier"] == "bytecode" and row["misses"] is not None]
+            misses = {str(row["name"]): row["misses"] for row in watched}
             results.append(compare("misses", misses, theirs(dump, names, "specialization.miss")))
     return 0 if all(results) else 1
 

@@ -48,7 +48,7 @@ extern "C" fn serve(request: u32, argument: usize) -> usize {
     }
     // The time that this takes is not the previous op's.
     let running: u32 = block.get(block::CURRENT);
-    block.set(block::CURRENT, block::OUTSIDE);
+    block.set(block::CURRENT, block::IN_AGENT);
     let record = memory::with(|memory| {
         let mut tracker = sites::Tracker { plan, memory, block };
         match kind {

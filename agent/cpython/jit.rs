@@ -71,6 +71,7 @@ impl Jit {
                 uop: instruction.uop(),
                 entry: counter_if(probes.before.has(hole::ENTRY)),
                 after: counter_if(probes.after.has(hole::AFTER)),
+                label: counter_if(self.places),
                 jump,
                 error,
                 target: (self.places && !instruction.has_jumps()).then_some(high << 16 | low),
@@ -138,7 +139,7 @@ impl Jit {
 
 /// # Safety
 /// The template's bytes are writable at `at`.
-unsafe fn write(template: &Template, at: usize, counters: [u32; 3], temperature: usize) {
+unsafe fn write(template: &Template, at: usize, counters: [u32; 4], temperature: usize) {
     // SAFETY: the caller's contract; holes are within the template.
     unsafe {
         sys::poke_bytes(at, &template.code);
@@ -184,11 +185,11 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
                 .filter(|raw| !raw.is_null())
                 .map(|raw| Box::from_raw(raw))
         };
-        let (mut counters, mut redirected) = ([0; 3], Vec::new());
+        let (mut counters, mut redirected) = ([0; 4], Vec::new());
         let planned = compiling.as_deref_mut().and_then(|Compiling { steps, starts, next, room }| {
             let step = steps.get(*next)?;
             *next += 1;
-            counters = [step.entry, steps.get(*next).map_or(0, |next| next.entry), step.after];
+            counters = [step.entry, step.after, step.label, steps.get(*next).map_or(0, |next| next.label)];
             room.extend((0..probes.detours).map(|index| data + stencil.data_size + index * DETOUR_SIZE));
             for edge in step.jump.iter().chain(&step.error) {
                 if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {

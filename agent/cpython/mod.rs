@@ -80,6 +80,6 @@ pub extern "C" fn before_exit() {
         && memory.as_ref().is_some_and(|memory| memory.process == sys::ask(call::GETPID))
     {
         sites::take_last_look(plan, block);
-        block.set(block::CURRENT, block::OUTSIDE);
+        block.set(block::CURRENT, block::IN_AGENT);
     }
 }

@@ -1,13 +1,14 @@
 //! Keeps track of instructions: their records, their misses, and which of them may be optimized.
 //!
-//! A stub finds its record in a per-thread hash table, by the instruction's address. Records belong to what a
+//! A stub finds its record by the instruction's address: in a per-thread cache, or else a per-thread hash table.
+//! Records belong to what a
 //! code object says, not to where it is: they outlive it, and an equal code object takes them over.
 
 use super::PLAN;
 use super::objects::Running;
 use crate::lock::Lock;
 use crate::memory::{self, Memory};
-use crate::shared::cpython::{Frame, Plan, Site, function_digest, record, site, site_digest};
+use crate::shared::cpython::{Frame, Plan, Site, Sites, cached, function_digest, record, site, site_digest};
 use crate::shared::layout::{block, fault};
 use crate::shared::wire::Wire;
 use crate::sys::{self, peek, poke};
@@ -42,8 +43,8 @@ struct Code {
     fired: BTreeSet<u32>,
     /// The process that the next two fields are about: a forked child starts afresh.
     process: usize,
-    /// The address of each key that points into the code.
-    keys: Vec<usize>,
+    /// The block and offset of each record whose key points into the code.
+    linked: Vec<(Block, u32)>,
     /// By instruction address. Stubs point into the boxes.
     seen: BTreeMap<usize, Box<Seen>>,
 }
@@ -64,22 +65,33 @@ impl Seen {
         // SAFETY: the caller's contract.
         let word: u32 = unsafe { peek(instruction) };
         let (before, now) = ((self.word >> 16) as u16, (word >> 16) as u16);
-        let counted_down =
-            self.word as u16 == word as u16 && before.wrapping_sub(now) == plan.sites.miss_step;
+        let Sites { miss_step, expiry, ref watched, .. } = plan.sites;
+        // Two misses go by unseen only when another thread's cache happens to hold the counter between them.
+        let counted_down = (1..=2).find(|&misses| {
+            self.word as u16 == word as u16 && before.wrapping_sub(now) == misses * miss_step
+        });
         // Only a wipe leaves 0.
-        let expired = before < plan.sites.expiry && now != before && now != 0;
-        if plan.sites.watched[self.word as u8 as usize] && (counted_down || expired) {
+        let expired = before < expiry && now != before && now != 0;
+        if let Some(new) = counted_down.or(expired.then_some(1)).filter(|_| watched[self.word as u8 as usize])
+        {
             let misses = self.record + site::MISSES;
-            block.set(misses, block.get::<u64>(misses) + 1);
+            block.set(misses, block.get::<u64>(misses) + u64::from(new));
         }
         self.word = word;
+    }
+}
+
+impl Sites {
+    /// The offset of the cache's entry for an instruction.
+    fn entry(&self, instruction: usize) -> u32 {
+        self.cache + 8 * u32::from(instruction as u16 & !1)
     }
 }
 
 impl Code {
     fn enter_process(&mut self, process: usize) {
         if self.process != process {
-            (self.process, self.keys, self.seen) = (process, Vec::new(), BTreeMap::new());
+            (self.process, self.linked, self.seen) = (process, Vec::new(), BTreeMap::new());
         }
     }
 
@@ -144,7 +156,7 @@ impl Tracker<'_> {
         if self.block.get::<usize>(counter + site::KEY) != instruction {
             self.link(counter, instruction, opcode);
             if place.is_some() {
-                code.keys.push(self.block.0 + (counter + site::KEY) as usize);
+                code.linked.push((self.block, counter));
             }
         }
         if self.plan.sites.watched[opcode as usize] {
@@ -175,15 +187,23 @@ impl Tracker<'_> {
         block.set(slot(instruction), record);
     }
 
-    /// Takes the records of freed code out of a chain.
+    /// Takes the records of freed code out of a chain, and out of the cache.
     fn prune(&self, mut link: u32) {
         let block = self.block;
         while let record @ 1.. = block.get::<u32>(link) {
-            if block.get::<usize>(record + site::KEY) & 1 == 0 {
+            let key: usize = block.get(record + site::KEY);
+            if key & 1 == 0 {
                 link = record + site::NEXT;
-            } else {
-                block.set(link, block.get::<u32>(record + site::NEXT));
-                block.set(record + site::KEY, 0usize);
+                continue;
+            }
+            block.set(link, block.get::<u32>(record + site::NEXT));
+            block.set(record + site::KEY, 0usize);
+            let entry = self.plan.sites.entry(key);
+            if block.get::<u32>(entry + cached::RECORD) == record {
+                let share = cached::share(block.get(entry + cached::COUNT));
+                block.set(entry + cached::TAG, 0u64);
+                block.set(record + site::COUNT, share.wrapping_add(block.get(record + site::COUNT)));
+                block.set(entry + cached::RECORD, 0u32);
             }
         }
     }
@@ -203,10 +223,11 @@ impl Tracker<'_> {
         }
     }
 
-    /// Logs the code in which the uop that has `counter` is about to run.
-    pub fn frame(&mut self, counter: u32) {
+    /// Logs the code in which the uop that has `label` is about to run.
+    pub fn frame(&mut self, label: u32) {
+        self.block.set(label, 1u64);
         let code = self.code(&mut CODES.lock(), self.plan.objects.running()).number;
-        self.memory.log(record::FRAME, &Frame { counter, code }.to_bytes());
+        self.memory.log(record::FRAME, &Frame { label, code }.to_bytes());
     }
 }
 
@@ -215,18 +236,19 @@ pub extern "C" fn free_code(address: usize) {
     let (Some(plan), Some(block)) = (PLAN.get(), Block::current()) else { return };
     memory::with(|memory| {
         let mut codes = CODES.lock();
-        if plan.objects.is_finalizing() && block.get::<u32>(block::PREVIOUS_ROW) != 0 {
+        if plan.objects.is_finalizing() && block.get::<u32>(block::BENEATH) != 0 {
             // Built-in code lies among the interpreter's data and is never freed. Look again only if more has run.
             let data = plan.objects.code_type.saturating_sub(DATA_SPAN)..plan.objects.code_type + DATA_SPAN;
             codes.live.range_mut(data).for_each(|(_, code)| code.look_at_all(plan, block, memory.process));
-            block.set(block::PREVIOUS_ROW, 0u32);
+            block.set(block::BENEATH, 0u32);
         }
         let Some(mut code) = codes.live.remove(&address) else { return };
         code.look_at_all(plan, block, memory.process);
         code.seen.clear();
-        for key in code.keys.drain(..) {
-            // SAFETY: keys are in this process's blocks, which stay mapped.
-            unsafe { poke(key, peek::<usize>(key) | 1) };
+        for (block, record) in code.linked.drain(..) {
+            let instruction: usize = block.get(record + site::KEY);
+            block.set(record + site::KEY, instruction | 1);
+            block.set(plan.sites.entry(instruction) + cached::TAG, 0u64);
         }
         codes.freed.entry(code.number).or_default().push(code);
     });

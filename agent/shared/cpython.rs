@@ -12,7 +12,7 @@ pub mod help {
     pub const SITE: u32 = 1 << 8;
     /// Given the address of an instruction about to be optimized, note it or hold it back.
     pub const FIRING: u32 = 2 << 8;
-    /// Given the counter of a uop about to run for the first time, log which code it belongs to.
+    /// Given the label of a uop about to run for the first time, log which code it belongs to.
     pub const FRAME: u32 = 3 << 8;
     /// A cold function is starting.
     pub const RESUME: u32 = 4 << 8;
@@ -20,7 +20,7 @@ pub mod help {
 
 /// Byte offsets in the record of one op at one instruction. Each thread has its own copy, among its counters.
 pub mod site {
-    /// Executions.
+    /// Twice the executions, once the record's share of the [`cached`](super::cached) count is added.
     pub const COUNT: u32 = 0;
     /// The instruction's address; odd once its code is freed; 0 while the record is in no chain.
     pub const KEY: u32 = 8;
@@ -34,6 +34,26 @@ pub mod site {
     pub const MISSES: u32 = 32;
     /// The record's size.
     pub const SIZE: u32 = 40;
+}
+
+/// Byte offsets in an entry of the cache, which the low 16 bits of an instruction's address index, times 8.
+///
+/// An entry's count is never reset. A record that takes the entry subtracts [`share`](cached::share) from its own
+/// count, and adds it back when it loses the entry. Each is one store, so the sum is right after any death.
+pub mod cached {
+    /// Tells which op at which instruction may use the entry, or is 0.
+    pub const TAG: u32 = 0;
+    /// Executions of all the records that have had the entry.
+    pub const COUNT: u32 = 8;
+    /// 32 bits: the record that has the entry, or 0. These are kept apart from the busy fields.
+    pub const RECORD: u32 = 8 << 16;
+    /// The size of the whole cache.
+    pub const SIZE: u32 = 2 * RECORD;
+
+    /// What an entry with this count is worth to a record, whose count is odd while it has an entry.
+    pub fn share(count: u64) -> u64 {
+        count.wrapping_mul(2).wrapping_sub(1)
+    }
 }
 
 /// The kinds of log record.
@@ -54,12 +74,14 @@ pub mod record {
 pub mod hole {
     /// 32 bits: the offset of the counter before the uop.
     pub const ENTRY: u8 = 0;
-    /// 32 bits: the offset of the counter before the next uop.
-    pub const NEXT_ENTRY: u8 = 1;
     /// 32 bits: the offset of the counter after the uop.
-    pub const AFTER: u8 = 2;
+    pub const AFTER: u8 = 1;
+    /// 32 bits: the uop's label.
+    pub const LABEL: u8 = 2;
+    /// 32 bits: the next uop's label.
+    pub const NEXT_LABEL: u8 = 3;
     /// 64 bits: the address of the temperature of the uop's exit.
-    pub const TEMPERATURE: u8 = 3;
+    pub const TEMPERATURE: u8 = 4;
 }
 
 /// The room for one detour, which counts a jump out of a trace.
@@ -160,6 +182,8 @@ wire_structs! {
 
     /// How to keep track of instructions.
     pub struct Sites {
+        /// The offset in each block of the [`cached`] records.
+        pub cache: u32,
         /// The offset in each block of the table of 32-bit record offsets, indexed by instruction address.
         pub table: u32,
         /// The bits of an instruction's address that index the table.
@@ -190,7 +214,7 @@ wire_structs! {
         pub indexed_exits: Option<usize>,
         /// The offset of the temperature in an exit.
         pub temperature: usize,
-        /// Whether steps say which bytecode they came from.
+        /// Whether steps have labels, and say which bytecode they came from.
         pub places: bool,
         /// By uop id.
         pub stencils: Vec<Option<Stencil>>,
@@ -308,6 +332,8 @@ wire_structs! {
         pub entry: u32,
         /// Counts each time that it goes on to the next.
         pub after: u32,
+        /// Says that it is running. The counter there is set once its frame has been logged.
+        pub label: u32,
         /// Where a failed guard goes.
         pub jump: Option<Edge>,
         /// Where an error goes.
@@ -328,8 +354,8 @@ wire_structs! {
 
     /// The code that a trace runs in, from one uop on.
     pub struct Frame {
-        /// The `entry` of that uop.
-        pub counter: u32,
+        /// The `label` of that uop.
+        pub label: u32,
         /// The number of the code.
         pub code: u32,
     }

@@ -45,17 +45,18 @@ pub const GAP_RECORD: u32 = 0;
 
 /// Byte offsets in a thread's block, which its GS base points at.
 pub mod block {
-    /// 32 bits: the thread's id, or 0 once it has left.
-    pub const THREAD: u32 = 0;
+    /// 32 bits: what is running while [`CURRENT`] is 0. One store can set this and clear that.
+    pub const BENEATH: u32 = 0;
     /// 32 bits: the offset of the counter of what is running, [`OUTSIDE`] or [`IN_JIT`].
     pub const CURRENT: u32 = 4;
+    /// 32 bits: the thread's id, or 0 once it has left.
+    pub const THREAD: u32 = 8;
     /// The block's own address, twice: SBCL moves its GS base up a word while it compiles, to count that apart.
-    /// The word before this one is unused for the same reason.
+    /// The 32 bits before this are unused for the same reason.
     pub const ADDRESS: u32 = 16;
     /// The address that probes call for the agent's help.
     pub const HELPER: u32 = 32;
-    /// 32 bits: the row of the pair table for the op that ran last.
-    pub const PREVIOUS_ROW: u32 = 40;
+
     /// The instruction whose cooldown ran out last.
     pub const EXPIRED: u32 = 48;
     /// The agent's notes on the trace that the thread is compiling.
@@ -69,10 +70,12 @@ pub mod block {
     /// The first counter.
     pub const COUNTERS: u32 = 256;
 
-    /// A value of [`CURRENT`]: no counted op is running.
+    /// A value of [`CURRENT`] and [`BENEATH`]: no counted op is running.
     pub const OUTSIDE: u32 = 0;
     /// A value of [`CURRENT`]: JIT code is running.
     pub const IN_JIT: u32 = 8;
+    /// A value of [`CURRENT`]: the agent is running, which is outside any op too.
+    pub const IN_AGENT: u32 = 16;
 }
 
 wire_structs! {

@@ -1,6 +1,6 @@
 //! The host's side of one process's shared memory. It is read as a file, so the host maps nothing.
 
-use crate::runtime::{Log, Snapshot};
+use crate::runtime::{Log, Reader, Snapshot};
 use crate::shared::layout::{PAGE, Shape, block, header};
 use rustix::fs::{MemfdFlags, Mode, SeekFrom, fchmod, memfd_create, seek};
 use rustix::process::{Resource, getrlimit};
@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
 const LONGEST_LOG: u64 = 1 << 32;
 const MOST_THREADS: u64 = 1 << 16;
@@ -16,9 +17,16 @@ const SHARE_OF_ADDRESSES: u64 = 128;
 /// Likewise under a limit on the size of files, which the program does not have to share.
 const SHARE_OF_FILE: u64 = 32;
 
+/// A way of counting, which forked children share with their parent.
+pub struct Setup {
+    pub reader: Rc<dyn Reader>,
+    pub shape: Shape,
+}
+
 pub struct Memory {
     file: File,
     shape: Shape,
+    pub reader: Rc<dyn Reader>,
 }
 
 /// A layout with `fixed_end` bytes and up to `room` more for each thread, within the process's limits.
@@ -33,24 +41,20 @@ pub fn shape(fixed_end: u32, room: u32, address_limit: u64) -> Shape {
 }
 
 impl Memory {
-    pub fn create(shape: &Shape) -> io::Result<Self> {
+    pub fn create(Setup { reader, shape }: &Setup) -> io::Result<Self> {
         if shape.blocks_start == 0 || shape.block_limit == 0 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let file = File::from(memfd_create("opcost-counters", MemfdFlags::CLOEXEC)?);
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         file.set_len((shape.blocks_start + shape.block_size * shape.block_limit) as u64)?;
-        Ok(Self { file, shape: shape.clone() })
-    }
-
-    fn word_at(&self, offset: usize) -> u64 {
-        let mut bytes = [0; 8];
-        self.file.read_exact_at(&mut bytes, offset as u64).map_or(0, |()| u64::from_le_bytes(bytes))
+        Ok(Self { file, shape: shape.clone(), reader: reader.clone() })
     }
 
     /// A word of the header.
-    pub fn header(&self, word: usize) -> u64 {
-        self.word_at(word)
+    pub fn header(&self, offset: usize) -> u64 {
+        let mut bytes = [0; 8];
+        self.file.read_exact_at(&mut bytes, offset as u64).map_or(0, |()| u64::from_le_bytes(bytes))
     }
 
     pub fn blocks(&self) -> usize {
@@ -63,9 +67,16 @@ impl Memory {
 
     /// The id of a block's thread, or 0, and what it is running.
     pub fn activity(&self, index: usize) -> (u32, u32) {
-        const { assert!(block::THREAD == 0 && block::CURRENT == 4) };
-        let word = self.word_at(self.block_start(index));
-        (word as u32, (word >> 32) as u32)
+        let mut words = [[0; 4]; 3];
+        let _ = self.file.read_exact_at(words.as_flattened_mut(), self.block_start(index) as u64);
+        let [beneath, current, thread] = [block::BENEATH, block::CURRENT, block::THREAD]
+            .map(|at| u32::from_le_bytes(words[at as usize / 4]));
+        let running = match current {
+            block::IN_AGENT => block::OUTSIDE,
+            block::OUTSIDE => beneath,
+            _ => current,
+        };
+        (thread, running)
     }
 
     /// Reads the records that `log` does not have yet.
@@ -86,23 +97,27 @@ impl Memory {
     }
 
     pub fn add_block(&self, index: usize, snapshot: &mut Snapshot) -> io::Result<()> {
-        let (start, length) = (
-            self.block_start(index),
-            (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size),
-        );
-        snapshot.words.resize(snapshot.words.len().max(length / 8), 0);
-        snapshot.threads += 1;
-        let (mut page_run, mut done) = (vec![0; length.min(64 * PAGE)], 0);
+        let start = self.block_start(index) as u64;
+        let length = (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size) / 8;
+        let (mut block, mut touched, mut done) = (vec![0; length], Vec::new(), start);
+        let word = |position: u64| ((position - start) as usize / 8).min(length);
         // Most of a block may never have been touched.
-        while let Ok(data) = seek(&self.file, SeekFrom::Data((start + done) as u64))
-            && let Some(left @ 1..) = length.checked_sub(data as usize - start)
+        while let Ok(data) = seek(&self.file, SeekFrom::Data(done))
+            && word(data) < length
         {
-            let (at, size) = (length - left, left.min(page_run.len()));
-            self.file.read_exact_at(&mut page_run[..size], data)?;
-            for (sum, word) in snapshot.words[at / 8..].iter_mut().zip(page_run[..size].as_chunks().0) {
-                *sum = sum.wrapping_add(u64::from_le_bytes(*word));
-            }
-            done = at + size;
+            done = seek(&self.file, SeekFrom::Hole(data))?;
+            self.file.read_exact_at(bytemuck::cast_slice_mut(&mut block[word(data)..word(done)]), data)?;
+            touched.push(word(data)..word(done));
+        }
+        self.reader.settle(&mut block);
+        snapshot.threads += 1;
+        if snapshot.words.is_empty() {
+            snapshot.words = block;
+            return Ok(());
+        }
+        snapshot.words.resize(snapshot.words.len().max(length), 0);
+        for at in touched.into_iter().flatten() {
+            snapshot.words[at] = snapshot.words[at].wrapping_add(block[at]);
         }
         Ok(())
     }

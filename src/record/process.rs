@@ -1,18 +1,18 @@
 //! One counted process, from its plan to its harvest.
 
-use super::memory::Memory;
+use super::memory::{Memory, Setup};
 use super::regions::{Caller, Regions};
 use super::sampler::Samples;
 use crate::profile::ColdStart;
-use crate::runtime::{Harvest, Log, Reader, Snapshot};
-use crate::shared::layout::{GAP_RECORD, Shape, fault, header};
+use crate::runtime::{Harvest, Log, Snapshot};
+use crate::shared::layout::{GAP_RECORD, fault, header};
 use crate::shared::messages::Call;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::rc::Rc;
+
 use std::time::Duration;
 
 const FAULTS: [(u64, &str); 5] = [
@@ -35,18 +35,11 @@ const FAULTS: [(u64, &str); 5] = [
     ),
 ];
 
-/// A way of counting, which forked children share with their parent.
-#[derive(Clone)]
-pub struct Setup {
-    pub reader: Rc<dyn Reader>,
-    pub shape: Shape,
-}
-
 pub struct Process {
     /// Readable once the process has ended.
     pub ended: OwnedFd,
     pub memory: Memory,
-    pub reader: Rc<dyn Reader>,
+
     proc: PathBuf,
     log: Log,
     /// How much of the log came from its parent.
@@ -63,8 +56,7 @@ impl Process {
     pub fn new(id: Pid, setup: &Setup, inherited_log: usize) -> io::Result<Self> {
         Ok(Self {
             ended: pidfd_open(id, PidfdFlags::empty())?,
-            memory: Memory::create(&setup.shape)?,
-            reader: setup.reader.clone(),
+            memory: Memory::create(setup)?,
             proc: proc_folder(id),
             log: Log::default(),
             inherited_log,
@@ -83,8 +75,7 @@ impl Process {
 
     pub fn answer(&mut self, call: &Call) -> Option<String> {
         self.memory.catch_up(&mut self.log).ok()?;
-        let caller =
-            Caller { memory: &self.memory, log: &self.log, reader: &*self.reader, block: call.block };
+        let caller = Caller { memory: &self.memory, log: &self.log, block: call.block };
         self.regions.answer(&String::from_utf8_lossy(&call.text), &caller)
     }
 
@@ -92,7 +83,7 @@ impl Process {
         self.memory.catch_up(&mut self.log)?;
         let time = Some(self.samples.finish());
         let snapshot = Snapshot { time, earlier_log: self.inherited_log, ..self.memory.snapshot(|_| true)? };
-        let mut harvest = self.reader.harvest(&self.log, &snapshot);
+        let mut harvest = self.memory.reader.harvest(&self.log, &snapshot);
         (harvest.recording.processes, harvest.recording.regions) = (Some(1), self.regions.closed);
         let (faults, runtime) = (self.memory.header(header::FAULTS), &harvest.recording.runtime);
         let raised = FAULTS.iter().filter(|(bit, _)| faults & bit != 0);

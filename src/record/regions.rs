@@ -12,7 +12,7 @@
 
 use super::memory::Memory;
 use crate::profile::Counts;
-use crate::runtime::{Log, Reader, Snapshot, counts_as_text};
+use crate::runtime::{Log, Snapshot, counts_as_text};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ struct Mark {
 pub struct Caller<'a> {
     pub memory: &'a Memory,
     pub log: &'a Log,
-    pub reader: &'a dyn Reader,
+
     /// The calling thread's block.
     pub block: usize,
 }
@@ -50,7 +50,7 @@ impl Caller<'_> {
     fn counts_since(&self, mark: &Mark) -> Option<Counts> {
         let now = self.mark(mark.strangers.clone())?.snapshot;
         let snapshot = Snapshot { earlier_log: mark.log_length, ..now.since(&mark.snapshot) };
-        Some(self.reader.harvest(self.log, &snapshot).recording.counts)
+        Some(self.memory.reader.harvest(self.log, &snapshot).recording.counts)
     }
 }
 
@@ -90,7 +90,7 @@ impl Regions {
                 self.cleared = Some(caller.mark(BTreeSet::new())?);
                 counts_as_text(&counts)
             }
-            _ => caller.reader.answer(request, &|| since_cleared().unwrap_or_default())?,
+            _ => caller.memory.reader.answer(request, &|| since_cleared().unwrap_or_default())?,
         };
         Some(format!("ok\n{reply}"))
     }

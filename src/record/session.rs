@@ -1,6 +1,7 @@
 //! The host's one loop: it answers agents, samples their threads, and harvests each process as it ends.
 
-use super::process::{Process, Setup, proc_folder};
+use super::memory::Setup;
+use super::process::{Process, proc_folder};
 use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
 use super::tree::Tree;
@@ -275,7 +276,7 @@ impl<'a> Session<'a> {
 
     fn harvest(&mut self, id: i32) -> io::Result<()> {
         let Some(process) = self.processes.remove(&id) else { return Ok(()) };
-        let reader = process.reader.clone();
+        let reader = process.memory.reader.clone();
         let (mut harvest, cold_start) = process.harvest()?;
         self.totals.gaps.extend(harvest.gaps);
         self.totals.fired.extend(harvest.fired);

@@ -77,6 +77,10 @@ pub(crate) trait Reader {
     /// Every op of the build.
     fn facts(&self) -> BTreeMap<Op, OpFacts>;
 
+    /// Turns one thread's block into plain counters, which can be added to another's. It may change only the
+    /// words that the thread has touched.
+    fn settle(&self, _block: &mut [u64]) {}
+
     /// What the snapshot holds. The recording needs no facts, process count or regions.
     fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest;
 

@@ -6,6 +6,9 @@ use iced_x86::Register;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// The op that returns from the evaluation loop. It may have no code object, and what follows is not its time.
+pub const LEAVES_INTERPRETER: &str = "INTERPRETER_EXIT";
+
 /// Families whose counters lead to the JIT and not to a specialized form.
 const JIT_FAMILIES: [&str; 2] = ["JUMP_BACKWARD", "RESUME"];
 

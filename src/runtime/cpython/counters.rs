@@ -1,10 +1,11 @@
 //! Where CPython's fixed counters are in each thread's block.
 
+use crate::shared::cpython::cached;
 use crate::shared::layout::block;
 
 const OPCODES: u32 = 256;
 /// The table of site records has this many 32-bit slots.
-const SITE_SLOTS: u32 = 1 << 20;
+const SITE_SLOTS: u32 = 1 << 18;
 
 /// One counter for each opcode, without `--detail`.
 pub const fn opcode(number: u8) -> u32 {
@@ -17,13 +18,15 @@ pub const OPCODES_END: u32 = block::COUNTERS + 8 * OPCODES;
 /// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
 pub const PAIRS: u32 = OPCODES_END;
 
-/// The offset of an opcode's row in that table.
+/// The offset of an opcode's row in that table, which also says that the op is running.
 pub const fn pair_row(first: u8) -> u32 {
     (first as u32 + 1) * 8 * OPCODES
 }
 
-/// With `--detail`, the table of site records.
-pub const SITE_TABLE: u32 = PAIRS + (OPCODES + 1) * 8 * OPCODES;
+/// With `--detail`, the cache in front of the site records.
+pub const SITE_CACHE: u32 = PAIRS + (OPCODES + 1) * 8 * OPCODES;
+/// The table behind it.
+pub const SITE_TABLE: u32 = SITE_CACHE + cached::SIZE;
 /// The bits of an instruction's address that index it.
 pub const SITE_MASK: u32 = (SITE_SLOTS - 1) * 2;
 /// Where it ends.

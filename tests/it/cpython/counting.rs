@@ -147,9 +147,8 @@ fn op_counts(profile: &Profile) -> Vec<(Op, u64)> {
     profile.recordings[0].counts.ops.iter().map(|(op, tally)| (op.clone(), tally.count)).collect()
 }
 
-/// `--detail` has a counter on every uop, so it checks the counts that are derived from a few.
 #[test]
-fn counts_repeat_and_derived_uop_counts_equal_direct_ones() {
+fn counts_repeat_and_are_the_same_by_site_as_by_op() {
     let workload = repository("tests/fixtures/cpython/varied.py");
     for version in PYTHONS {
         let run =

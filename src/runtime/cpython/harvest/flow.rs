@@ -28,8 +28,7 @@ pub fn step_counts(steps: &[Step], flows: &[Flow], count: impl Fn(u32) -> u64) -
             imbalance += derived.map_or(0, |derived| derived.abs_diff(started));
         }
         arriving = match step.after {
-            // With a counter before every uop, errors are not counted on their way out.
-            0 if flow.ends() || step.entry != 0 && *flow != Flow::Start => None,
+            0 if flow.ends() => None,
             0 => Some(started.saturating_sub(taken(&step.jump) + taken(&step.error))),
             after => Some(count(after)),
         };

@@ -6,13 +6,13 @@ mod lines;
 mod places;
 mod traces;
 
-use super::build::Build;
+use super::build::{Build, LEAVES_INTERPRETER};
 use super::counters;
 use super::thresholds::Thresholds;
 use super::uops::{Flow, Uop};
 use crate::profile::{Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
 use crate::runtime::{FiredSite, Harvest, Log, Reader, SiteName, Snapshot};
-use crate::shared::cpython::{self as logged, record, site};
+use crate::shared::cpython::{self as logged, cached, record, site};
 use crate::shared::layout::block;
 use crate::shared::wire::Wire;
 use codes::Codes;
@@ -60,9 +60,7 @@ impl Harvester {
         for (&number, op) in &self.bytecodes {
             let counter = counters::opcode(number);
             if let count @ 1.. = snapshot.count(counter) {
-                counts
-                    .ops
-                    .insert(op.clone(), Tally { count, time: snapshot.time_at(counter), ..Tally::default() });
+                counts.ops.insert(op.clone(), Tally { count, ..Tally::default() });
             }
         }
     }
@@ -75,20 +73,28 @@ impl Harvester {
         counts: &mut Counts,
     ) -> Option<()> {
         let (count, misses) =
-            (snapshot.count(logged.counter + site::COUNT), snapshot.count(logged.counter + site::MISSES));
+            (snapshot.count(logged.counter + site::COUNT) / 2, snapshot.count(logged.counter + site::MISSES));
         let op = self.bytecodes.get(&logged.opcode).filter(|_| count > 0 || misses > 0)?;
         let watched = self.build.role(&self.build.probe.opcodes[&logged.opcode]) == Some(Role::Specialized);
-        let tally = Tally {
-            count,
-            misses: watched.then_some(misses),
-            time: snapshot.time_at(logged.counter),
-            ..Tally::default()
-        };
+        let tally = Tally { count, misses: watched.then_some(misses), ..Tally::default() };
         let place = codes.place(logged.code, logged.offset);
         let sites = counts.detail.as_mut()?.functions.entry(place.function).or_default();
         add(sites.entry(Site { offset: place.offset, line: place.line, op: op.clone() }).or_default(), tally);
         add(counts.ops.entry(op.clone()).or_default(), tally);
         Some(())
+    }
+
+    /// Sites are not timed one by one: that would cost another store for every op.
+    fn add_opcode_times(&self, snapshot: &Snapshot, counts: &mut Counts) {
+        for (&number, op) in &self.bytecodes {
+            let time = snapshot.time_at(if self.detail {
+                counters::pair_row(number)
+            } else {
+                counters::opcode(number)
+            });
+            let inside = counts.ops.get_mut(op).filter(|_| &*op.name != LEAVES_INTERPRETER);
+            add_time(inside.map_or(&mut counts.outside_time, |tally| &mut tally.time), time);
+        }
     }
 
     fn bytecode_pairs(&self, snapshot: &Snapshot) -> BTreeMap<(Op, Op), u64> {
@@ -120,6 +126,21 @@ impl Reader for Harvester {
         self.build.facts()
     }
 
+    fn settle(&self, block: &mut [u64]) {
+        let entries =
+            (counters::SITE_CACHE..counters::SITE_CACHE + cached::RECORD).step_by(16).filter(|_| self.detail);
+        for entry in entries {
+            let word = |field: u32| block.get((entry + field) as usize / 8).copied().unwrap_or(0);
+            let (record, share) = (word(cached::RECORD) as u32, cached::share(word(cached::COUNT)));
+            if let Some(count) = block
+                .get_mut((record + site::COUNT) as usize / 8)
+                .filter(|count| record != 0 && **count % 2 == 1)
+            {
+                *count = count.wrapping_add(share);
+            }
+        }
+    }
+
     fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest {
         let has_jit = self.build.jit.is_some();
         let sampled = |marker| snapshot.time.as_ref().map(|_| snapshot.time_at(marker).unwrap_or_default());
@@ -144,12 +165,13 @@ impl Reader for Harvester {
                 }
                 record::FIRED => harvest.fired.extend(site().and_then(|site| self.fired(&site, &codes))),
                 record::FRAME => {
-                    frames.extend(logged::Frame::from_bytes(bytes).map(|frame| (frame.counter, frame.code)))
+                    frames.extend(logged::Frame::from_bytes(bytes).map(|frame| (frame.label, frame.code)))
                 }
                 record::TRACE => traces.push(bytes),
                 _ => {}
             }
         }
+        self.add_opcode_times(snapshot, &mut counts);
         let ran = |name: &str| counts.ops.contains_key(&Op::new(Tier::Bytecode, name));
         let jit_was_on = !traces.is_empty() || ran("JUMP_BACKWARD_JIT");
         if !has_jit && ran("ENTER_EXECUTOR") {
@@ -166,7 +188,7 @@ impl Reader for Harvester {
         if unsound > 0 {
             let runtime = self.build.runtime();
             harvest.gaps.push(format!(
-                "the counters of some traces of {runtime} do not balance; record with --detail"
+                "the counters of some traces of {runtime} do not balance; run it with the JIT off"
             ));
         }
         harvest.recording = Recording { runtime: self.build.runtime(), counts, ..Recording::default() };

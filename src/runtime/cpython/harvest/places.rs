@@ -6,7 +6,7 @@ use crate::runtime::cpython::uops::{Flow, Uop};
 use crate::shared::cpython::Step;
 use std::collections::HashMap;
 
-/// `frames` gives the code that the trace ran in from a counter's uop on. Past a change of frame that never
+/// `frames` gives the code that the trace ran in from a label's uop on. Past a change of frame that never
 /// ran, places are unknown.
 pub fn places(
     steps: &[Step],
@@ -20,7 +20,7 @@ pub fn places(
         if index > 0 && uops[index - 1].precedes_new_frame() {
             code = None;
         }
-        code = frames.get(&step.entry).copied().or(code);
+        code = frames.get(&step.label).copied().or(code);
         let previous = index.checked_sub(1).and_then(|previous| places[previous].clone());
         places[index] = match uop.flow() {
             Flow::ColdExit => code.map(|code| codes.place(code, 0)),

@@ -18,7 +18,7 @@ pub struct TraceReader<'a> {
     pub harvester: &'a Harvester,
     pub snapshot: &'a Snapshot,
     pub codes: &'a Codes<'a>,
-    /// The code that was running at a uop, by the uop's counter.
+    /// The code that was running at a uop, by the uop's label.
     pub frames: &'a HashMap<u32, u32>,
 }
 
@@ -43,7 +43,7 @@ impl TraceReader<'_> {
         let tally = |(step, &count): (&Step, &u64)| StepTally {
             count,
             exits: step.jump.as_ref().filter(|_| detail).map_or(0, |edge| self.snapshot.count(edge.counter)),
-            time: self.snapshot.time_at(step.entry).filter(|_| detail),
+            time: self.snapshot.time_at(step.label).filter(|_| detail),
         };
         let tallies: Vec<StepTally> = steps.iter().zip(&ran).map(tally).collect();
         for (&op, &StepTally { count, exits, time }) in

@@ -1,10 +1,12 @@
 //! Works out, in the host, every change that the agent makes to a CPython process.
 
+mod assembly;
 mod probes;
+mod site_probe;
 mod stubs;
 mod tuning;
 
-use super::build::{Build, JitCode};
+use super::build::{Build, JitCode, LEAVES_INTERPRETER};
 use super::counters;
 use super::thresholds::{Thresholds, WARMUP};
 use super::uops::Uop;
@@ -161,10 +163,11 @@ impl Planner<'_> {
             digests.into_iter().collect()
         });
         Sites {
+            cache: counters::SITE_CACHE,
             table: counters::SITE_TABLE,
             mask: counters::SITE_MASK,
             watched: by_opcode(&|opcode| self.build.role(opcode) == Some(Role::Specialized)),
-            frameless: by_opcode(&|opcode| opcode.name == stubs::LEAVES_INTERPRETER),
+            frameless: by_opcode(&|opcode| opcode.name == LEAVES_INTERPRETER),
             miss_step: format.miss_step(),
             expiry: format.expiry(),
             // Two short of the greatest, which no threshold's rewrite mistakes for a fresh counter.
@@ -214,7 +217,7 @@ impl Planner<'_> {
         for (&id, stencil) in
             code.stencils.iter().filter(|(_, stencil)| !Uop::new(&stencil.name).is_padding())
         {
-            let shape = probes::Shape::of(Uop::new(&stencil.name));
+            let shape = probes::Shape::of(Uop::new(&stencil.name), stencil.code_size);
             let index = *shapes.entry(shape).or_insert(jit.probes.len());
             if index == jit.probes.len() {
                 jit.probes.push(shape.probes(self.settings.detail, &side_exit)?);

@@ -1,9 +1,10 @@
 //! The machine code that goes around each uop.
 //!
-//! A trace is straight-line code, so by default a few counters give every uop's count: one where it starts or
-//! loops, one on each way out, and one after each uop that may never return. `--detail` counts and times each uop.
+//! A trace is straight-line code, so a few counters give every uop's count: one where it starts or
+//! loops, one on each way out, and one after each uop that may never return. With `--detail` each uop also says
+//! that it is running, and every failed guard is counted.
 
-use super::stubs::{call_helper, if_equal};
+use super::assembly::{call_helper, if_equal};
 use super::tuning::Rewrite;
 use crate::runtime::cpython::uops::{Flow, Uop};
 use crate::shared::cpython::{Hole, Probes, Template, help, hole};
@@ -20,26 +21,28 @@ const SPARE_DETOURS: usize = 4;
 pub struct Shape {
     flow: Flow,
     precedes_new_frame: bool,
+    /// Whether it has no code, and so takes no time.
+    is_empty: bool,
 }
 
 impl Shape {
-    pub fn of(uop: Uop<'_>) -> Self {
-        Self { flow: uop.flow(), precedes_new_frame: uop.precedes_new_frame() }
+    pub fn of(uop: Uop<'_>, code_size: u64) -> Self {
+        Self { flow: uop.flow(), precedes_new_frame: uop.precedes_new_frame(), is_empty: code_size == 0 }
     }
 
     pub fn probes(self, detail: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
-        let Self { flow, precedes_new_frame } = self;
+        let Self { flow, precedes_new_frame, is_empty } = self;
         let may_not_return = matches!(flow, Flow::Yielding | Flow::Calling);
         let before = template(|code| {
             if detail && flow == Flow::Start {
-                note_frame(code, hole::ENTRY)?;
+                note_frame(code, hole::LABEL)?;
             }
-            if detail || flow == Flow::Start || flow.ends() {
+            if flow == Flow::Start || flow.ends() {
                 code.inc(counter(hole::ENTRY))?;
             }
-            if detail {
-                set_current(code, mark(hole::ENTRY))?;
-            } else if flow == Flow::Start {
+            if detail && !is_empty {
+                set_current(code, mark(hole::LABEL))?;
+            } else if !detail && flow == Flow::Start {
                 set_current(code, block::IN_JIT)?;
             }
             if matches!(flow, Flow::SideExit | Flow::DynamicExit) && !side_exit.is_empty() {
@@ -54,9 +57,9 @@ impl Shape {
         })?;
         let after = template(|code| {
             if detail && precedes_new_frame {
-                note_frame(code, hole::NEXT_ENTRY)?;
+                note_frame(code, hole::NEXT_LABEL)?;
             }
-            if !detail && may_not_return {
+            if may_not_return {
                 code.inc(counter(hole::AFTER))?;
             }
             // A call may have run the interpreter, which says what it is running.
@@ -71,7 +74,7 @@ impl Shape {
             after,
             detours: if flow == Flow::Start { SPARE_DETOURS } else { counts_jump.into() },
             counts_jump,
-            counts_error: counts_jump && !detail,
+            counts_error: !flow.ends() && !may_not_return,
             exit_in_oparg: flow == Flow::DynamicExit,
         })
     }
@@ -89,7 +92,7 @@ fn set_current(code: &mut CodeAssembler, value: u32) -> Result<(), IcedError> {
     code.mov(dword_ptr(block::CURRENT).gs(), value)
 }
 
-/// Has the agent log the running code, if the uop with this counter has not run before.
+/// Has the agent log the running code, the first time that the uop with this label runs.
 fn note_frame(code: &mut CodeAssembler, kind: u8) -> Result<(), IcedError> {
     code.cmp(counter(kind), 0)?;
     if_equal(code, |code| {

@@ -1,0 +1,47 @@
+//! Pieces of machine code that stubs and probes share.
+
+use crate::shared::layout::block;
+use iced_x86::Register;
+use iced_x86::code_asm::*;
+
+/// One general register, by width.
+#[derive(Clone, Copy)]
+pub struct Widths {
+    pub full: AsmRegister64,
+    pub half: AsmRegister32,
+    pub quarter: AsmRegister16,
+}
+
+impl Widths {
+    pub fn of(number: u8) -> Self {
+        let number = u32::from(number);
+        let registers = || {
+            let (full, half) = (get_gpr64(Register::RAX + number)?, get_gpr32(Register::EAX + number)?);
+            Some(Self { full, half, quarter: get_gpr16(Register::AX + number)? })
+        };
+        registers().expect("there are 16 general registers")
+    }
+}
+
+/// Asks the agent for help. The result replaces the argument, which the caller has pushed and must pop.
+pub fn call_helper(code: &mut CodeAssembler, request: u32) -> Result<(), IcedError> {
+    code.push(request as i32)?;
+    code.call(qword_ptr(block::HELPER).gs())
+}
+
+/// Emits `then`, to be skipped if the flags say "not equal".
+pub fn if_equal(
+    code: &mut CodeAssembler,
+    then: impl FnOnce(&mut CodeAssembler) -> Result<(), IcedError>,
+) -> Result<(), IcedError> {
+    let mut end = code.create_label();
+    code.jne(end)?;
+    then(code)?;
+    land(code, &mut end)
+}
+
+/// Sets a label that does not take over the next instruction.
+pub fn land(code: &mut CodeAssembler, label: &mut CodeLabel) -> Result<(), IcedError> {
+    code.set_label(label)?;
+    code.zero_bytes()
+}
