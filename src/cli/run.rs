@@ -50,7 +50,7 @@ pub struct Args {
     /// Specialize and start traces at this site alone, as `opcost stress` prints it; may be repeated
     #[arg(long, value_name = "SITE")]
     only_site: Vec<SiteName>,
-    /// First run the command once with no input or output, so that it writes its .pyc files
+    /// First run the command once with no input or output, so that it fills its caches (.pyc files, ASDF's)
     #[arg(long)]
     warmup: bool,
     /// Print no summary, only problems
@@ -128,9 +128,11 @@ fn nothing_recorded(outcome: &Outcome, destination: &Destination) -> anyhow::Err
     let gaps: Vec<&str> = outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(String::as_str).collect();
     let why = match gaps[..] {
         [] if outcome.interrupted.is_some() => "it was interrupted".into(),
-        [] => "no supported runtime ran any code. opcost counts CPython 3.11 to 3.15 and SBCL, dynamically linked \
-               against glibc, in processes that keep LD_PRELOAD and OPCOST_SESSION"
-            .into(),
+        [] => {
+            "no supported runtime ran any code. opcost counts CPython 3.11 to 3.15, and what SBCL compiles, \
+               if they are dynamically linked against glibc and keep LD_PRELOAD and OPCOST_SESSION"
+                .into()
+        }
         _ => gaps.join("; "),
     };
     anyhow!("nothing was recorded, so {} was not written: {why}", destination.path().display())

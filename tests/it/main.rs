@@ -3,6 +3,7 @@
 mod analysis;
 mod cpython;
 mod pystats;
+mod readme;
 mod render;
 mod sbcl;
 mod stress;

@@ -5,8 +5,10 @@ use crate::support::{JIT_PYTHONS, PYTHONS};
 use opcost::profile::{Counts, Op, Tier};
 use std::collections::BTreeMap;
 
+type FileAndLine<'a> = (&'a str, u32);
+
 /// Each op's executions with their file and line, from sites and trace steps.
-fn placed(counts: &Counts) -> Vec<(&Op, Option<(&str, u32)>, u64)> {
+fn placed(counts: &Counts) -> Vec<(&Op, Option<FileAndLine<'_>>, u64)> {
     let detail = counts.detail.as_ref().unwrap();
     let sites = detail.functions.iter().flat_map(|(function, sites)| {
         sites.iter().map(|(site, tally)| {
@@ -26,7 +28,7 @@ fn placed(counts: &Counts) -> Vec<(&Op, Option<(&str, u32)>, u64)> {
 }
 
 /// The executions of a bytecode, or of the uop of the same name, by file and line.
-fn by_line<'a>(counts: &'a Counts, bytecode: &str) -> BTreeMap<(&'a str, u32), u64> {
+fn by_line<'a>(counts: &'a Counts, bytecode: &str) -> BTreeMap<FileAndLine<'a>, u64> {
     let mut lines = BTreeMap::new();
     for (op, place, count) in placed(counts) {
         if op.name.trim_start_matches('_').split("_r").next() == Some(bytecode) {
