@@ -5,6 +5,7 @@
 
 use crate::link::{self, Request};
 use crate::lock::Fixed;
+use crate::memory::MEMORY;
 use crate::shared::messages::request;
 use crate::sys::{self, Hidden, call, syscall};
 use core::ffi::{CStr, c_char, c_int};
@@ -137,12 +138,19 @@ unsafe fn replace_process(
     arguments: Strings,
     environment: Strings,
 ) -> c_int {
+    // A signal handler may get here while its own thread holds the lock.
+    let note = |under_way| {
+        MEMORY.try_lock().map(|mut memory| memory.as_mut().map(|memory| memory.note_exec(under_way)))
+    };
     crate::cpython::before_exit();
+    note(true);
     // SAFETY: the caller's contract.
-    unsafe {
+    let failure = unsafe {
         let real: extern "C" fn(*const c_char, Strings, Strings) -> c_int = sys::function(real.address());
         launch(path, arguments, environment, &|environment| real(path, arguments, environment))
-    }
+    };
+    note(false);
+    failure
 }
 
 /// Defines wrappers for C functions. Each one's safety contract is that of the function that it hides.

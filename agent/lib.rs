@@ -11,6 +11,7 @@
 extern crate alloc;
 
 mod api;
+mod blocks;
 mod cpython;
 mod exec;
 mod link;

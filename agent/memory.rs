@@ -1,6 +1,7 @@
 //! The process's view of the memory that it shares with the host.
 
-use crate::link::{self, Descriptor};
+use crate::blocks::{self, MREMAP_MAYMOVE, map};
+use crate::link;
 use crate::lock::Lock;
 use crate::shared::layout::{PAGE, Shape, fault, header};
 use crate::shared::messages::{Forked, Hello, Plan, request};
@@ -9,8 +10,6 @@ use crate::sys::{self, call, syscall};
 use crate::threads;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::Release};
-
-const MREMAP_MAYMOVE: usize = 1;
 
 /// Empty while the process counts nothing.
 pub static MEMORY: Lock<Option<Memory>> = Lock::new(None);
@@ -29,6 +28,8 @@ pub struct Memory {
     counters_end: u32,
     /// The address of each block.
     pub blocks: Vec<usize>,
+    /// How much of each block is mapped.
+    block_length: usize,
     /// The blocks of threads that are ending, with their ids.
     pub leaving: Vec<(usize, usize)>,
     /// The process that the memory belongs to. A `vfork` child sees another's.
@@ -37,7 +38,7 @@ pub struct Memory {
 
 /// Asks the host how to count `vm`. If it has a plan, gives this thread its block and returns the plan's body.
 pub fn attach(vm: u8, body: Vec<u8>) -> Option<Vec<u8>> {
-    let hello = Hello { vm, address_limit: sys::address_limit(), body };
+    let hello = Hello { vm, body };
     let reply = link::exchange(request::HELLO, &hello.to_bytes())?;
     let (Plan { setup, shape, body }, file) = (Plan::from_bytes(&reply.bytes)?, reply.memory?);
     let mut memory = Memory {
@@ -49,11 +50,14 @@ pub fn attach(vm: u8, body: Vec<u8>) -> Option<Vec<u8>> {
         log_length: 0,
         counters_end: shape.first_free,
         blocks: Vec::new(),
+        block_length: (shape.first_free as usize).next_multiple_of(PAGE),
         leaving: Vec::new(),
         process: sys::ask(call::GETPID),
         shape,
     };
-    let first = map(None, memory.shape.block_size, Some(&file), memory.shape.blocks_start);
+    let first = memory
+        .place_block()
+        .and_then(|at| map(Some(at), memory.block_length, Some(&file), memory.shape.blocks_start));
     let Some(first) = first.filter(|&first| threads::follow(first)) else {
         memory.fault(fault::NO_ROOM);
         return None;
@@ -67,20 +71,6 @@ pub fn attach(vm: u8, body: Vec<u8>) -> Option<Vec<u8>> {
 /// Runs `work` on the memory, if the process is counting.
 pub fn with<T>(work: impl FnOnce(&mut Memory) -> T) -> Option<T> {
     MEMORY.lock().as_mut().map(work)
-}
-
-/// Maps part of `file`, or private memory. With `over`, it replaces a mapping of the agent's at that address.
-fn map(over: Option<usize>, length: usize, file: Option<&Descriptor>, offset: usize) -> Option<usize> {
-    const MADV_DONTDUMP: usize = 16;
-    let (flags, file) =
-        file.map_or((sys::MAP_PRIVATE_ANONYMOUS, sys::NO_FILE), |file| (sys::MAP_SHARED, file.0));
-    let flags = flags | over.map_or(0, |_| sys::MAP_FIXED);
-    // SAFETY: only the agent's own mappings are replaced, and it holds no references into them.
-    unsafe {
-        let address = syscall(call::MMAP, [over.unwrap_or(0), length, sys::READ_WRITE, flags, file, offset])?;
-        syscall(call::MADVISE, [address, length, MADV_DONTDUMP]);
-        Some(address)
-    }
 }
 
 impl Memory {
@@ -113,7 +103,7 @@ impl Memory {
     /// Reserves `bytes` in every thread's block, and returns their offset.
     pub fn reserve(&mut self, bytes: u32) -> Option<u32> {
         let start = self.counters_end;
-        let Some(end) = start.checked_add(bytes).filter(|&end| end <= self.shape.counters_limit) else {
+        let Some(end) = start.checked_add(bytes).filter(|&end| self.extend_blocks(end as usize)) else {
             self.fault(fault::NO_ROOM);
             return None;
         };
@@ -153,26 +143,38 @@ impl Memory {
         Some(())
     }
 
+    /// Makes every block reach `end`.
+    fn extend_blocks(&mut self, end: usize) -> bool {
+        let length = end.next_power_of_two().min(self.shape.block_size);
+        if end > self.block_length
+            && self.blocks.iter().all(|&block| blocks::extend(block, self.block_length, length))
+        {
+            self.block_length = length;
+        }
+        end <= self.block_length
+    }
+
+    fn place_block(&self) -> Option<usize> {
+        blocks::place(self.blocks.last().copied(), self.start, self.shape.block_size, self.block_length)
+    }
+
     /// Maps one more block.
     pub fn add_block(&mut self) -> Option<usize> {
-        let size = self.shape.block_size;
-        let address = if !self.shared {
-            map(None, size, None, 0)?
-        } else if self.blocks.len() < self.shape.block_limit {
-            // The file is closed. A second, longer mapping of the last block's last page reaches past it.
-            let last_page = self.blocks.last()? + size - PAGE;
-            // SAFETY: an old size of 0 leaves the old mapping alone, and only the new one is trimmed.
-            unsafe {
-                let copy = syscall(call::MREMAP, [last_page, 0, PAGE + size, MREMAP_MAYMOVE])?;
-                syscall(call::MUNMAP, [copy, PAGE]);
-                copy + PAGE
-            }
-        } else {
-            return None;
-        };
+        let last = *self.blocks.last().filter(|_| self.blocks.len() < self.shape.block_limit)?;
+        let address = self.place_block()?;
+        if self.shared {
+            blocks::map_further(last, self.shape.block_size, address, self.block_length)?;
+        }
         self.blocks.push(address);
         self.publish();
         Some(address)
+    }
+
+    /// Says that the process is about to become another program, or that it failed to.
+    pub fn note_exec(&mut self, under_way: bool) {
+        if self.process == sys::ask(call::GETPID) {
+            self.word(header::REPLACED).store(under_way.into(), Release);
+        }
     }
 
     /// In a forked child: swaps the parent's memory for memory of its own, with the same log and no counts.
@@ -197,10 +199,10 @@ impl Memory {
         }
         for other in self.blocks.drain(..).filter(|&address| address != own_block) {
             // SAFETY: the threads that used these blocks were not forked.
-            unsafe { syscall(call::MUNMAP, [other, self.shape.block_size]) };
+            unsafe { syscall(call::MUNMAP, [other, self.block_length]) };
         }
         let file = file.as_ref().filter(|_| self.shared);
-        map(Some(own_block), self.shape.block_size, file, self.shape.blocks_start);
+        map(Some(own_block), self.block_length, file, self.shape.blocks_start);
         self.blocks.push(own_block);
         self.leaving.clear();
         self.process = sys::ask(call::GETPID);

@@ -8,7 +8,6 @@ pub const READ_WRITE: usize = 3;
 pub const MAP_SHARED: usize = 1;
 pub const MAP_PRIVATE_ANONYMOUS: usize = 0x4022;
 pub const MAP_FIXED: usize = 0x10;
-pub const MAP_FIXED_NOREPLACE: usize = 0x10_0000;
 pub const NO_FILE: usize = usize::MAX;
 const EINTR: isize = -4;
 
@@ -22,7 +21,6 @@ pub mod call {
     pub const ACCESS: usize = 21;
     pub const SCHED_YIELD: usize = 24;
     pub const MREMAP: usize = 25;
-    pub const MADVISE: usize = 28;
     pub const GETPID: usize = 39;
     pub const SOCKET: usize = 41;
     pub const CONNECT: usize = 42;
@@ -31,7 +29,6 @@ pub mod call {
     pub const SHUTDOWN: usize = 48;
     pub const SETSOCKOPT: usize = 54;
     pub const GETSOCKOPT: usize = 55;
-    pub const GETRLIMIT: usize = 97;
     pub const GETEUID: usize = 107;
     pub const ARCH_PRCTL: usize = 158;
     pub const GETTID: usize = 186;
@@ -77,13 +74,12 @@ pub fn ask(number: usize) -> usize {
     unsafe { syscall(number, []) }.unwrap_or(0)
 }
 
-/// The limit on this process's address space.
-pub fn address_limit() -> u64 {
-    const RLIMIT_AS: usize = 9;
-    let mut limits = [u64::MAX; 2];
-    // SAFETY: `limits` is a `struct rlimit`.
-    unsafe { syscall(call::GETRLIMIT, [RLIMIT_AS, &raw mut limits as usize]) };
-    limits[0]
+/// Maps private memory at `address`, if nothing is there.
+pub fn map_free(address: usize, length: usize) -> bool {
+    const MAP_FIXED_NOREPLACE: usize = 0x10_0000;
+    let flags = MAP_PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE;
+    // SAFETY: the flags forbid replacing a mapping.
+    unsafe { syscall(call::MMAP, [address, length, READ_WRITE, flags, NO_FILE, 0]) == Some(address) }
 }
 
 /// The value of an environment variable, until the program changes it.

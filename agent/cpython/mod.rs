@@ -28,7 +28,7 @@ pub fn attach() -> Option<()> {
         library: image.path.to_bytes().to_vec(),
         bias: image.bias as u64,
         arena: arena as u64,
-        jit_variable: startup::jit_variable(),
+
         emit_hook: jit::emit as *const () as u64,
         free_hook: sites::free_code as *const () as u64,
     };
@@ -43,13 +43,9 @@ pub fn attach() -> Option<()> {
 
 /// Finds room for the stubs within reach of a 32-bit jump, below the interpreter so that its heap can grow.
 fn reserve_arena(image_start: usize) -> Option<usize> {
-    let flags = sys::MAP_PRIVATE_ANONYMOUS | sys::MAP_FIXED_NOREPLACE;
-    (1..4096).map_while(|step| (image_start & !(PAGE - 1)).checked_sub(step * ARENA_SIZE)).find(|&address| {
-        // SAFETY: the flags forbid replacing a mapping.
-        let mapped =
-            unsafe { syscall(call::MMAP, [address, ARENA_SIZE, sys::READ_WRITE, flags, sys::NO_FILE, 0]) };
-        mapped == Some(address)
-    })
+    let mut candidates =
+        (1..4096).map_while(|step| (image_start & !(PAGE - 1)).checked_sub(step * ARENA_SIZE));
+    candidates.find(|&address| sys::map_free(address, ARENA_SIZE))
 }
 
 /// Changes every word of the plan, or none.

@@ -9,11 +9,6 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static JIT_SETTLED: AtomicBool = AtomicBool::new(false);
 
-/// The first byte of `PYTHON_JIT`, which is all that CPython reads; or 0.
-pub fn jit_variable() -> u8 {
-    sys::variable(c"PYTHON_JIT").and_then(|value| value.first().copied()).unwrap_or(0)
-}
-
 pub fn function_starts(plan: &Plan) {
     if let (Some(warmup), Some(running)) = (&plan.startup.warmup, plan.objects.running()) {
         let field = running.code + warmup.field;
@@ -38,7 +33,9 @@ fn turn_jit_on(switch: &JitSwitch, plan: &Plan) {
             return;
         }
         JIT_SETTLED.store(true, Relaxed);
-        if jit_variable() != 0 && peek::<c_int>(switch.ignores_environment) == 0 {
+        if sys::variable(c"PYTHON_JIT").is_some_and(|value| !value.is_empty())
+            && peek::<c_int>(switch.ignores_environment) == 0
+        {
             return;
         }
         if switch.flag != 0 {

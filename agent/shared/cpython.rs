@@ -96,8 +96,7 @@ wire_structs! {
         pub bias: u64,
         /// Where the stubs will be, or 0 if there is no room.
         pub arena: u64,
-        /// The first byte of `PYTHON_JIT`, or 0.
-        pub jit_variable: u8,
+
         /// The agent's wrapper for the JIT's `emit` functions.
         pub emit_hook: u64,
         /// The agent's wrapper for freeing a code object.

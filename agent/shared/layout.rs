@@ -22,6 +22,8 @@ pub mod header {
     pub const COMPILED: usize = 32;
     /// Modules that pytest rewrote for want of a cached form.
     pub const REWRITTEN: usize = 40;
+    /// 1 once the process has become another program.
+    pub const REPLACED: usize = 48;
     /// Where the log starts. A record is its kind, its length and its bytes.
     pub const LOG: usize = 64;
 }
@@ -83,13 +85,12 @@ wire_structs! {
     pub struct Shape {
         /// Where the first block starts, and so where the log must end.
         pub blocks_start: usize,
-        /// The size of a block, in whole pages.
+        /// The most that a block can hold, in whole pages.
         pub block_size: usize,
         /// How many blocks fit.
         pub block_limit: usize,
         /// The first offset in a block that the agent may hand out. Counters before it are the plan's.
         pub first_free: u32,
-        /// The offset at which counters must end.
-        pub counters_limit: u32,
+
     }
 }

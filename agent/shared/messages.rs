@@ -42,8 +42,7 @@ wire_structs! {
     pub struct Hello {
         /// One of [`vm`].
         pub vm: u8,
-        /// The process's limit on address space, in bytes.
-        pub address_limit: u64,
+
         /// What that VM's half of the host needs to know.
         pub body: Vec<u8>,
     }

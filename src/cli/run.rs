@@ -111,9 +111,8 @@ fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(if status == 0 { OWN_FAILURE } else { status }));
     }
     destination.save(&outcome.profile)?;
-    let mut summary = analysis::summary(&outcome.profile);
+    let mut summary = if args.quiet { Default::default() } else { analysis::summary(&outcome.profile) };
     if args.quiet {
-        summary = Default::default();
         summary.notes.extend(
             outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(|gap| format!("Incomplete: {gap}.")),
         );

@@ -12,9 +12,7 @@ use std::rc::Rc;
 
 const LONGEST_LOG: u64 = 1 << 32;
 const MOST_THREADS: u64 = 1 << 16;
-/// Under a limit on address space, one thread's counters may take this fraction of it.
-const SHARE_OF_ADDRESSES: u64 = 128;
-/// Likewise under a limit on the size of files, which the program does not have to share.
+/// Under a limit on the size of files, one thread's counters may take this fraction of it.
 const SHARE_OF_FILE: u64 = 32;
 
 /// A way of counting, which forked children share with their parent.
@@ -29,15 +27,14 @@ pub struct Memory {
     pub reader: Rc<dyn Reader>,
 }
 
-/// A layout with `fixed_end` bytes and up to `room` more for each thread, within the process's limits.
-pub fn shape(fixed_end: u32, room: u32, address_limit: u64) -> Shape {
+/// A layout with `fixed_end` bytes and up to `room` more for each thread, within the limit on the size of files.
+pub fn shape(fixed_end: u32, room: u32) -> Shape {
     let file_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    let room =
-        u64::from(room).min((address_limit / SHARE_OF_ADDRESSES).min(file_limit / SHARE_OF_FILE)) as u32;
+    let room = u64::from(room).min(file_limit / SHARE_OF_FILE) as u32;
     let block_size = ((fixed_end + room) as usize).next_multiple_of(PAGE);
     let blocks_start = LONGEST_LOG.min(file_limit / 4) as usize / PAGE * PAGE;
     let block_limit = MOST_THREADS.min((file_limit - blocks_start as u64) / block_size as u64) as usize;
-    Shape { blocks_start, block_size, block_limit, first_free: fixed_end, counters_limit: block_size as u32 }
+    Shape { blocks_start, block_size, block_limit, first_free: fixed_end }
 }
 
 impl Memory {

@@ -69,8 +69,19 @@ impl Process {
         poll(&mut [PollFd::new(&self.ended, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     }
 
+    fn is_replaced(&self) -> bool {
+        self.memory.header(header::REPLACED) != 0
+    }
+
+    /// Whether it will count no more.
+    pub fn is_done(&self) -> bool {
+        self.is_replaced() || self.has_ended()
+    }
+
     pub fn sample(&mut self, weight: Duration) {
-        self.samples.take(&self.proc, &self.memory, weight);
+        if !self.is_replaced() {
+            self.samples.take(&self.proc, &self.memory, weight);
+        }
     }
 
     pub fn answer(&mut self, call: &Call) -> Option<String> {

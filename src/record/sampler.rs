@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(10);
 /// The interval grows to this fraction of the time so far, since long runs need no more samples.
-const GROWTH: u32 = 2000;
+const GROWTH: u32 = 1000;
 /// Sampling takes at most this fraction of a core, however many threads there are.
 const DUTY: u32 = 50;
 /// A process's first threads keep their `/proc` files open.
@@ -67,7 +67,7 @@ struct Thread {
     id: u32,
     /// Its `stat` and `schedstat`.
     files: [Option<File>; 2],
-    /// Its CPU time when it was first seen, and when last.
+    /// Its CPU time when it was first seen or last settled, and when last seen.
     ticks: Option<(u64, u64)>,
     /// How long it had waited for a core when last seen. A wait shows only once it is over.
     waited_ns: Option<u64>,
@@ -88,6 +88,10 @@ impl Samples {
             if id != 0 {
                 thread.sample(proc, current, weight.as_nanos() as u64);
             }
+            // The sampler's own share of a busy machine changes, so each stretch is scaled by itself.
+            if thread.unsettled_ticks() >= ENOUGH_TICKS && !thread.recent.is_empty() {
+                thread.settle(&mut self.settled);
+            }
             if index >= KEPT_OPEN {
                 thread.files = [None, None];
             }
@@ -96,7 +100,7 @@ impl Samples {
 
     /// CPU time by what was running.
     pub fn finish(mut self) -> HashMap<u32, Time> {
-        self.threads.into_iter().for_each(|thread| thread.settle(&mut self.settled));
+        self.threads.iter_mut().for_each(|thread| thread.settle(&mut self.settled));
         self.settled
     }
 }
@@ -145,9 +149,15 @@ impl Thread {
         }
     }
 
-    fn settle(mut self, settled: &mut HashMap<u32, Time>) {
+    fn unsettled_ticks(&self) -> u64 {
+        self.ticks.map_or(0, |(first, last)| last.saturating_sub(first))
+    }
+
+    /// Shares out the CPU time since the last call among the samples since then.
+    fn settle(&mut self, settled: &mut HashMap<u32, Time>) {
         self.accept(0);
-        let ticks = self.ticks.map_or(0, |(first, last)| last.saturating_sub(first));
+        let ticks = self.unsettled_ticks();
+        self.ticks = self.ticks.map(|(_, last)| (last, last));
         let tick_ns = 1e9 / rustix::param::clock_ticks_per_second() as f64;
         let wall_ns = self.running.values().map(|time| time.ns).sum::<u64>() as f64;
         let cpu_ns = if ticks < ENOUGH_TICKS {
@@ -155,7 +165,7 @@ impl Thread {
         } else {
             ticks as f64 * tick_ns
         };
-        for (current, time) in self.running {
+        for (current, time) in self.running.drain() {
             let total = settled.entry(current).or_default();
             total.samples += time.samples;
             total.ns += (time.ns as f64 * cpu_ns / wall_ns) as u64;

@@ -109,7 +109,11 @@ impl<'a> Session<'a> {
             let has_children = self.tree.reap();
             timed_out |=
                 ended.is_none() && options.timeout.is_some_and(|timeout| started.elapsed() > timeout);
-            let grace = if self.processes.is_empty() { SHORT_GRACE } else { GRACE };
+            let grace = if ended.is_none() || self.processes.values().all(Process::is_done) {
+                SHORT_GRACE
+            } else {
+                GRACE
+            };
             let overstayed = ended.is_some_and(|ended: Instant| ended.elapsed() > grace || signal.is_some());
             let must_end =
                 timed_out || self.refused_settings.is_some() || overstayed && options.end_leftovers;
@@ -224,7 +228,7 @@ impl<'a> Session<'a> {
         match self.vms.get_mut(&hello.vm)?.plan(&hello.body, &newcomer) {
             Ok(attachment) => {
                 self.totals.gaps.extend(attachment.gaps);
-                let shape = memory::shape(attachment.fixed_end, attachment.room, hello.address_limit);
+                let shape = memory::shape(attachment.fixed_end, attachment.room);
                 let known = self
                     .setups
                     .iter()
@@ -297,7 +301,7 @@ impl<'a> Session<'a> {
 
     /// Harvests the processes that are left.
     pub fn finish(mut self) -> io::Result<Totals> {
-        if !self.processes.values().all(Process::has_ended) {
+        if !self.processes.values().all(Process::is_done) {
             let gap =
                 "a process outlived the command, and was counted only so far; have the command wait for it";
             self.totals.gaps.insert(gap.into());

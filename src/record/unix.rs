@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, ptr};
 
@@ -29,11 +30,42 @@ fn check(result: i32) -> io::Result<i32> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// What Rust's start-up hides: bits 0 to 2 for the standard streams that were closed, and [`PIPE_IGNORED`].
+static AT_START: AtomicU8 = AtomicU8::new(0);
+const PIPE_IGNORED: u8 = 1 << 3;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn look() {
+        // SAFETY: this only asks about a descriptor.
+        let closed = (0..3).filter(|&stream| unsafe { libc::fcntl(stream, libc::F_GETFD) } < 0);
+        let streams: u8 = closed.map(|stream| 1 << stream).sum();
+        AT_START.store(streams | if is_ignored(libc::SIGPIPE) { PIPE_IGNORED } else { 0 }, Relaxed);
+    }
+    look
+};
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and nothing is changed.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn ignore(signal: i32, ignored: bool) {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(signal, if ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
+}
+
 /// Holds back the signals that are meant for the command, to be read instead. Handlers are left alone, so the
 /// command inherits what it would have.
 pub struct Signals {
     file: File,
     old_mask: libc::sigset_t,
+    /// Whether SIGCHLD was ignored, which would keep the command's status from this process.
+    children_ignored: bool,
 }
 
 impl Signals {
@@ -47,16 +79,29 @@ impl Signals {
                 libc::SFD_CLOEXEC | libc::SFD_NONBLOCK,
             ))?);
             libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, &raw mut old_mask);
-            Ok(Self { file, old_mask })
+            let children_ignored = is_ignored(libc::SIGCHLD);
+            if children_ignored {
+                ignore(libc::SIGCHLD, false);
+            }
+            Ok(Self { file, old_mask, children_ignored })
         }
     }
 
-    /// Makes the command start with the mask that this thread had.
+    /// Makes the command start with the signals and closed streams that this process was given.
     pub fn release_in(&self, command: &mut Command) {
-        let mask = self.old_mask;
-        // SAFETY: `sigprocmask` is safe between `fork` and `exec`.
+        let (mask, children_ignored, at_start) =
+            (self.old_mask, self.children_ignored, AT_START.load(Relaxed));
+        // SAFETY: these calls are safe between `fork` and `exec`, and only the child's descriptors are closed.
         unsafe {
             command.pre_exec(move || {
+                ignore(libc::SIGCHLD, children_ignored);
+                ignore(libc::SIGPIPE, at_start & PIPE_IGNORED != 0);
+                // Rust put /dev/null there. The caller may have put a file or a pipe there since.
+                let is_device = |stream| {
+                    rustix::fs::fstat(BorrowedFd::borrow_raw(stream)).is_ok_and(|found| found.st_rdev != 0)
+                };
+                let is_stand_in = |&stream: &i32| at_start & 1 << stream != 0 && is_device(stream);
+                (0..3).filter(is_stand_in).for_each(|stream| _ = libc::close(stream));
                 check(libc::sigprocmask(libc::SIG_SETMASK, &raw const mask, ptr::null_mut())).map(drop)
             })
         };
@@ -77,6 +122,9 @@ impl AsFd for Signals {
 
 impl Drop for Signals {
     fn drop(&mut self) {
+        if self.children_ignored {
+            ignore(libc::SIGCHLD, true);
+        }
         // What came too late for the command must not end this process before the profile is saved.
         while self.next().is_some() {}
         // SAFETY: the mask is valid.

@@ -18,13 +18,16 @@ pub const OPCODES_END: u32 = block::COUNTERS + 8 * OPCODES;
 /// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
 pub const PAIRS: u32 = OPCODES_END;
 
+/// With a line to spare, so that the columns of busy ops do not share one set of the processor's cache.
+const ROW_SIZE: u32 = 8 * OPCODES + 64;
+
 /// The offset of an opcode's row in that table, which also says that the op is running.
 pub const fn pair_row(first: u8) -> u32 {
-    (first as u32 + 1) * 8 * OPCODES
+    (first as u32 + 1) * ROW_SIZE
 }
 
 /// With `--detail`, the cache in front of the site records.
-pub const SITE_CACHE: u32 = PAIRS + (OPCODES + 1) * 8 * OPCODES;
+pub const SITE_CACHE: u32 = PAIRS + (OPCODES + 1) * ROW_SIZE;
 /// The table behind it.
 pub const SITE_TABLE: u32 = SITE_CACHE + cached::SIZE;
 /// The bits of an instruction's address that index it.

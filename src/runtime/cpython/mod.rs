@@ -34,7 +34,8 @@ pub const HASH_SEED: &str = "PYTHONHASHSEED";
 /// The variable that keeps caches cold.
 pub const DONT_WRITE_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
 
-const MEGABYTE: u32 = 1 << 20;
+/// For the counters of one thread's sites and traces.
+const ROOM: u32 = 256 << 20;
 
 /// The identity of the build that the command `python` runs, and the facts of all its ops.
 pub fn describe(python: &Path) -> Result<Recording> {
@@ -108,10 +109,7 @@ impl CPython {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(planner.arena(distance)?),
         };
-        // A build's JIT may be on by default, and tests can turn it on, so only an explicit "off" needs little room.
-        let jit_room = if greeting.jit_variable == b'0' { 4 * MEGABYTE } else { 64 * MEGABYTE };
-        let room =
-            if self.settings.detail { 256 * MEGABYTE } else { build.jit.as_ref().map_or(0, |_| jit_room) };
+        let room = if self.settings.detail || build.jit.is_some() { ROOM } else { 0 };
         Ok(Attachment {
             plan: planner.plan(arena, greeting)?.to_bytes(),
             fixed_end: if self.settings.detail { counters::SITE_TABLE_END } else { counters::OPCODES_END },

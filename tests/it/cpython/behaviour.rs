@@ -57,6 +57,22 @@ print([line for line in open('/proc/self/status') if line.startswith(('SigBlk', 
         let output = scratch.command("bash").args(["-c", &script]).output().unwrap();
         (text(&output.stdout), text(&output.stderr))
     };
+    let unusual = |prefix: &str| {
+        let script = format!(
+            "env --ignore-signal=CHLD,PIPE {prefix} sh -c 'grep SigIgn /proc/self/status; {} -c \"import sys; print(sys.stdin)\"' <&-",
+            python("3.14")
+        );
+        text(
+            &scratch
+                .command("timeout")
+                .args(["-sKILL", "30", "bash", "-c", &script])
+                .output()
+                .unwrap()
+                .stdout,
+        )
+    };
+    assert!(unusual("").ends_with("None\n"));
+    assert_eq!(unusual(&format!("{} run -q --", env!("CARGO_BIN_EXE_opcost"))), unusual(""));
     assert!(output("").0.contains("'7'] (500, ") && output("").0.contains("typed"));
     assert_eq!(output(&format!("{} run -q --jit --", env!("CARGO_BIN_EXE_opcost"))), output(""));
 }

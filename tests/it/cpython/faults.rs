@@ -222,3 +222,28 @@ for key in "0" * len(secret), secret:
     print(link.recv(2))"#;
     assert_eq!(super::record("3.14", &[], source).0, "b''\nb'ok'\n");
 }
+
+#[test]
+fn a_program_that_limits_its_own_address_space_keeps_the_use_of_it() {
+    let source = format!(
+        "{MARK}
+import resource, threading
+resource.setrlimit(resource.RLIMIT_AS, (100 << 20, 100 << 20))
+threading.stack_size(1 << 18)
+together = threading.Barrier(4)
+threads = [threading.Thread(target=lambda: (together.wait(), mark(10_000))) for _ in range(4)]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+print(len(bytearray(30 << 20)) >> 20)"
+    );
+    for flags in [&["--jit"][..], &["--jit", "--detail"]] {
+        let (stdout, profile) = super::record("3.14", flags, &source);
+        assert_eq!((stdout.as_str(), marks(&profile)), ("30\n", 40_000));
+    }
+}
+
+#[test]
+fn a_child_that_became_another_program_is_not_waited_for() {
+    let source = "from subprocess import *; import os; Popen(['sleep', '4'], preexec_fn=os.setsid, stdout=DEVNULL, stderr=DEVNULL)";
+    assert_eq!(super::record("3.14", &[], source).1.recordings[0].processes, Some(2));
+}

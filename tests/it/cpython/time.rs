@@ -6,19 +6,20 @@ use super::record;
 const SPLIT: &str = "
 import time
 big, haystack = 1 << 200_000, list(range(3_000))
-def invert():
-    for _ in range(300): ~big
-def search():
-    for _ in range(300): -1 in haystack
-def spend(work, seconds):
+def invert(times):
+    for _ in range(times): ~big
+def search(times):
+    for _ in range(times): -1 in haystack
+def spend(work, times):
     start = time.thread_time()
-    while time.thread_time() - start < seconds: work()
+    work(times)
     return time.thread_time() - start
-first = second = 0
-for _ in range(5):
-    first += spend(invert, 0.15)
+first, second = spend(invert, 2000), spend(search, 2000)
+inverts, searches = int(2000 * 0.1 / first), int(2000 * 0.3 / second)
+for _ in range(8):
+    first += spend(invert, inverts)
     time.sleep(0.1)
-    second += spend(search, 0.45)
+    second += spend(search, searches)
 print(first / (first + second))";
 
 #[test]
