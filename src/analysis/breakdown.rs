@@ -146,7 +146,6 @@ impl<'a> Collector<'a> {
 /// The rows of `plan`'s view, `with_parts` if they are to be opened or compared.
 pub fn entries<'a>(side: &Side<'a>, plan: &Plan, classes: &'a Classes, with_parts: bool) -> Vec<Entry<'a>> {
     let mut rows = Collector::new(with_parts);
-
     match plan.view {
         View::Ops | View::Time => {
             side.ran().for_each(|op| rows.add(op_subject(op, plan.by), op, &op.measure))
@@ -211,7 +210,6 @@ fn place_subject<'a>(spot: Spot<'a>, plan: &Plan) -> Subject<'a> {
     let place = Subject::at(spot);
     match (plan.view, plan.by) {
         (View::Lines, _) => place,
-
         (_, Grouping::File) => Subject { file: place.file, ..Subject::default() },
         (_, Grouping::Package) => {
             Subject::named(spot.function.and_then(|f| f.package.as_deref()).unwrap_or("(no package)"))
@@ -276,7 +274,9 @@ fn whole_traces<'a>(side: &Side<'a>, rows: &mut Collector<'a>) {
         let origin = origin.map(|at| Spot { function: Some(&at.function), line: at.line, offset: at.offset });
         let subject = Subject { trace: Some(number), ..Subject::at(origin.unwrap_or_default()) };
         let mut is_shown = side.scope.is_unfiltered();
-        for (_, index, measure) in trace.steps.iter().zip(&tally.steps).filter_map(|(s, t)| side.step(s, t)) {
+        for (_, index, measure) in
+            trace.steps.iter().zip(&tally.steps).filter_map(|(s, t)| side.step(s, t, true))
+        {
             rows.add(subject, &side.ops[index], &measure);
             is_shown = true;
         }
@@ -308,7 +308,7 @@ fn steps<'a>(
     rows: &mut Collector<'a>,
 ) {
     for (position, (step, tally)) in (0..).zip(trace.steps.iter().zip(&tally.steps)) {
-        if let Some((spot, index, measure)) = side.step(step, tally) {
+        if let Some((spot, index, measure)) = side.step(step, tally, true) {
             let (op, trace, offset) = (&side.ops[index], Some(number), Some(position));
             rows.add(
                 Subject { name: op_subject(op, by).name, trace, offset, ..Subject::at(spot) },

@@ -111,12 +111,7 @@ impl Field {
             Self::Samples => ("samples", "Samples", Kind::Number),
             Self::TimeNs => return Column::new("time_ns", "ns", Kind::Number).only_for(Audience::Programs),
         };
-        let column = Column::new(key, title, kind);
-        let is_spare = matches!(
-            self,
-            Self::TimeError | Self::InJit | Self::HitRate | Self::OfFirst | Self::CodeSize | Self::Length
-        );
-        if is_spare { column.spare() } else { column }
+        Column::new(key, title, kind)
     }
 
     /// The cell of a column that says what a row is.

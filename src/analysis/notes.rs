@@ -111,24 +111,25 @@ pub fn tiers(side: &Side) -> BTreeMap<Tier, Measure> {
     tiers
 }
 
-pub fn about_tiers(side: &Side) -> Option<String> {
-    let tiers = tiers(side);
+/// How the work divides, where it could have run in more than one tier.
+pub fn about_tiers(side: &Side) -> Vec<String> {
+    let mut tiers = tiers(side);
+    if side.recording.runtime.jit == Some(Jit::On) && side.scope.tier.is_none() {
+        tiers.entry(Tier::Uop).or_insert(side.total.emptied());
+    }
     let shares = tiers.iter().filter_map(|(tier, part)| {
         let count = percent(ratio(part.count, side.total.count)?);
         let cost = part.cost.zip(side.total.cost).and_then(|(part, all)| part.share_of(all));
-        Some(match cost.filter(|_| tiers.len() > 1 && side.basis() != Some(Basis::Count)) {
+        Some(match cost.filter(|_| side.basis() != Some(Basis::Count)) {
             Some(cost) => format!("{}s {} of the cost and {count} of the count", tier.name(), percent(cost)),
             None => format!("{}s {count} of the count", tier.name()),
         })
     });
-    let traces = side.counts.traces_compiled.filter(|&traces| traces > 0 && side.scope.is_unfiltered());
-    let traces = traces.map(|traces| format!(" The JIT compiled {}.", counted(traces.into(), "trace")));
     let shares: Vec<_> = shares.collect();
-    // SBCL has just the one tier.
-    tiers
-        .keys()
-        .any(|tier| *tier != Tier::Vop)
-        .then(|| format!("Work by tier: {}.{}", shares.join("; "), traces.unwrap_or_default()))
+    let shares = (shares.len() > 1).then(|| format!("Work by tier: {}.", shares.join("; ")));
+    let traces = side.counts.traces_compiled.filter(|&traces| traces > 0 && side.scope.is_unfiltered());
+    let traces = traces.map(|traces| format!("The JIT compiled {}.", counted(traces.into(), "trace")));
+    shares.into_iter().chain(traces).collect()
 }
 
 /// The model's name for programs.

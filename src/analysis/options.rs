@@ -56,11 +56,15 @@ pub struct Scope {
 
 impl Scope {
     pub(super) fn has_file(&self, file: &str) -> bool {
-        let in_project = || Path::new(file).is_relative() && !file.starts_with('<');
-        self.only.is_empty()
-            || self.only.iter().any(|path| {
-                if path.as_os_str().is_empty() { in_project() } else { Path::new(file).starts_with(path) }
-            })
+        self.only.is_empty() || self.only.iter().any(|path| Self::holds(path, file))
+    }
+
+    /// Whether `file` is at or under `path`. The empty path is the project.
+    pub(super) fn holds(path: &Path, file: &str) -> bool {
+        match path.as_os_str().is_empty() {
+            true => Path::new(file).is_relative() && !file.starts_with('<'),
+            false => Path::new(file).starts_with(path),
+        }
     }
 
     pub(super) fn has_runtime(&self, runtime: &Runtime) -> bool {

@@ -23,8 +23,8 @@ pub fn cut<'r, 'a, T>(
     rows.into_iter().partition(|row| place.next() < Some(top) || is_kept(row))
 }
 
-pub fn other_caption(rows: usize, options: &Options) -> String {
-    if options.for_people() { format!("Other ({})", grouped(rows as u64)) } else { "Other".into() }
+pub fn rest_caption(name: &str, rows: usize, options: &Options) -> String {
+    if options.for_people() { format!("{name} ({})", grouped(rows as u64)) } else { name.into() }
 }
 
 /// A table with no columns yet.
@@ -85,7 +85,7 @@ pub fn table<'a>(side: &Side<'a>, plan: &Plan, options: &'a Options) -> Table {
     }
     if !rest.is_empty() {
         let other = rest.iter().map(|entry| &entry.measure).sum();
-        table.other = Some(maker.summed(other_caption(rest.len(), options), &other, true));
+        table.other = Some(maker.summed(rest_caption("Other", rest.len(), options), &other, true));
     }
     if !entries.is_empty() {
         table.total = Some(maker.summed("Total".into(), &total, false));
@@ -113,8 +113,7 @@ impl<'a> Maker<'_, 'a> {
     fn columns(&self, layout: &Layout) -> Vec<crate::render::Column> {
         let fields = layout.labels.iter().chain(layout.brief).chain(layout.more);
         let column = |&field: &Field| match self.is_for_people(field, layout) {
-            // Where a row is a place in the source, its file and line say where.
-            true if field == Field::Function && layout.labels[0] != field => field.column().spare(),
+            true if self.plan.can_spare(field, layout.labels) => field.column().spare(),
             true => field.column(),
             false => field.column().only_for(Audience::Programs),
         };

@@ -6,12 +6,13 @@ use super::{Amount, CostModel, Options, Result, Scope, View, notes, rank, refuse
 use crate::profile::{Profile, Recording, Tier};
 use crate::render::{Audience, Cell, Format, Report, Table};
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 /// The views of `profile` that `options` ask for, with ops weighed by `model`.
 pub fn report(profile: &Profile, model: &CostModel, options: &Options) -> Result<Report> {
     let sides = Side::all(profile, model, &options.scope)?;
-    require_ops(&sides, &options.scope)?;
+    require_code(&sides, &options.scope)?;
     let plans = Plan::all(options)?;
     plans.iter().try_for_each(|plan| plan.require_data(&sides))?;
     let mut report =
@@ -38,23 +39,29 @@ pub fn report(profile: &Profile, model: &CostModel, options: &Options) -> Result
 }
 
 /// Refuses a path that selects nothing, which is likely a slip.
-pub(super) fn require_ops<'s, 'a: 's>(
+pub(super) fn require_code<'s, 'a: 's>(
     sides: impl IntoIterator<Item = &'s Side<'a>>,
     scope: &Scope,
 ) -> Result<()> {
     let sides: Vec<_> = sides.into_iter().collect();
-    let functions =
-        || sides.iter().flat_map(|side| &side.counts.detail).flat_map(|detail| detail.functions.keys());
-    for path in &scope.only {
-        let alone = Scope { only: vec![path.clone()], ..Scope::default() };
-        if !functions().any(|function| alone.has_file(&function.file)) {
-            return refuse(format!(
-                "no counted code is in `{}`; `opcost report --by file` lists the files as the profile names them",
-                path.display()
-            ));
+    let files = || {
+        let details = sides.iter().flat_map(|side| &side.counts.detail);
+        details.flat_map(|detail| detail.functions.keys()).map(|function| function.file.as_str())
+    };
+    let Some(path) = scope.only.iter().find(|path| !files().any(|file| Scope::holds(path, file))) else {
+        return Ok(());
+    };
+    // People give a package's name, or the folder of one that was imported from where it is installed.
+    let places = files().flat_map(|file| Path::new(file).ancestors());
+    let namesakes: BTreeSet<_> =
+        places.filter(|place| place.file_name().is_some_and(|name| path.ends_with(name))).collect();
+    let hint = match notes::list(namesakes.iter().map(|place| format!("`{}`", place.display()))) {
+        none if none.is_empty() => {
+            "`opcost report --by file` lists the files as the profile names them".into()
         }
-    }
-    Ok(())
+        namesakes => format!("there is some in {namesakes}"),
+    };
+    refuse(format!("no counted code is in `{}`; {hint}", path.display()))
 }
 
 /// Adds what a reader of this view should know.

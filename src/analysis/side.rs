@@ -157,11 +157,11 @@ impl<'a> Priced<'a> {
         }
     }
 
-    fn measure_step(&self, step: &StepTally) -> Measure {
+    fn measure_step(&self, step: &StepTally, is_timed: bool) -> Measure {
         // A failed guard is a miss only where the op totals call it one, so that lines add up to them.
         let misses = self.whole.misses.map(|_| step.exits);
         let tally = Tally { count: step.count, misses, time: step.time, ..Tally::default() };
-        Measure { exits: step.exits.into(), ..self.measure(&tally, self.timed_by_site) }
+        Measure { exits: step.exits.into(), ..self.measure(&tally, is_timed && self.timed_by_site) }
     }
 }
 
@@ -284,22 +284,29 @@ impl<'a> Side<'a> {
     /// Visits every site and trace step that ran in the scope, with the index of its op.
     pub fn each_site(&self, mut visit: impl FnMut(Spot<'a>, usize, Measure)) {
         let Some(detail) = &self.counts.detail else { return };
+        // A line's time in one tier alone would pass for all of its time.
+        let is_timed = self.ops.values().all(|op| op.timed_by_site);
         for (function, sites) in detail.functions.iter().filter(|(f, _)| self.scope.has_file(&f.file)) {
             for (Site { offset, line, op }, tally) in sites {
                 if let Some((index, _, op)) = self.ops.get_full(op) {
                     let spot = Spot { function: Some(function), line: *line, offset: *offset };
-                    visit(spot, index, op.measure(tally, op.timed_by_site));
+                    visit(spot, index, op.measure(tally, is_timed));
                 }
             }
         }
         let steps = detail.traces.iter().flat_map(|(trace, tally)| trace.steps.iter().zip(&tally.steps));
-        for (spot, index, measure) in steps.filter_map(|(step, tally)| self.step(step, tally)) {
+        for (spot, index, measure) in steps.filter_map(|(step, tally)| self.step(step, tally, is_timed)) {
             visit(spot, index, measure);
         }
     }
 
     /// One step of a trace, if it ran in the scope.
-    pub fn step(&self, step: &'a Step, tally: &StepTally) -> Option<(Spot<'a>, usize, Measure)> {
+    pub fn step(
+        &self,
+        step: &'a Step,
+        tally: &StepTally,
+        with_time: bool,
+    ) -> Option<(Spot<'a>, usize, Measure)> {
         let spot = step.place.as_ref().map_or_else(Spot::default, |place| Spot {
             function: Some(&place.function),
             line: place.line,
@@ -307,7 +314,7 @@ impl<'a> Side<'a> {
         });
         let in_scope = self.scope.has_file(spot.function.map_or("<unknown>", |function| &function.file));
         let (index, _, op) = self.ops.get_full(&step.op).filter(|_| in_scope && tally.count > 0)?;
-        Some((spot, index, op.measure_step(tally)))
+        Some((spot, index, op.measure_step(tally, with_time)))
     }
 
     /// The sampled time that belongs to no one op: in JIT code as a whole, and outside any counted op.

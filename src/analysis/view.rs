@@ -77,7 +77,7 @@ pub const EXITS: Layout = Layout {
 };
 pub const UOPS: Layout = Layout {
     labels: &[Step, Name, File, Line, Function],
-    brief: &[Count, Size, Cost, Exits, TimeShare],
+    brief: &[Count, Size, Cost, Exits, TimeShare, TimeError],
     more: &[Samples, TimeNs],
     compared: COST_AND_COUNT,
 };
@@ -163,6 +163,9 @@ impl View {
     pub(super) fn lack(self, side: &Side) -> Option<&'static str> {
         let specializes = || side.recording.facts.values().any(|facts| facts.role.is_some());
         match self {
+            Self::Time if side.total.ns.is_none() && !side.scope.only.is_empty() => {
+                Some("has no sampled time by file; leave out --only")
+            }
             Self::Time if side.total.ns.or(side.counts.jit_time.map(|_| 0)).is_none() => {
                 Some("has no sampled time here")
             }
@@ -241,7 +244,6 @@ impl Plan {
                 usize::MAX
             }
             (Some(top), _) => top,
-
             (None, _) => 20,
         };
         Self { view, by, sort: options.sort.unwrap_or(layout.lead()), layout, top, is_extra: false }
@@ -255,6 +257,19 @@ impl Plan {
             (View::Exits, _) => row.exits > 0,
             (View::Time, _) => row.ns.is_some(),
             _ => true,
+        }
+    }
+
+    /// Whether a narrow terminal may leave `field` out of a table with these `labels`.
+    pub fn can_spare(&self, field: Field, labels: &[Field]) -> bool {
+        match field {
+            // Where a row is a place in the source, its file and line say where.
+            Function => labels[0] != field,
+            TimeShare | TimeError => {
+                self.sort != SortKey::Time && !matches!(self.view, View::Time | View::Traces)
+            }
+            InJit | HitRate | OfFirst | CodeSize | Length => true,
+            _ => false,
         }
     }
 

@@ -79,7 +79,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     sizes.finish()?;
 
     let options = Options { scope: shared.scope(&profiles.each_ref()), ..shared.options()? };
-    let names = paths.each_ref().map(|path| path.to_string_lossy());
+    // The names head a pull request's comment, where a CI runner's temporary folder is only noise.
+    let folder = paths[0].parent().filter(|&folder| paths[1].parent() == Some(folder)).unwrap_or("".as_ref());
+    let names = paths.each_ref().map(|path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
     let sides =
         [0, 1].map(|side| Compared { name: &names[side], profile: &profiles[side], model: &models[side] });
     let gate = Gate { limits: args.fail_over, allowed: args.allow_different };

@@ -67,6 +67,15 @@ pub fn differences(sides: [Compared; 2], pairs: &[Pair]) -> Vec<Found> {
     found
 }
 
+/// Whether every source file that ran is known to have had the same text, wherever it lay.
+pub fn ran_the_same_source(pair: &Pair) -> bool {
+    let [base, head] = pair.sides.each_ref().map(|side| {
+        let sources = side.recording.counts.detail.iter().flat_map(|detail| detail.sources.values());
+        sources.map(String::as_str).collect::<BTreeSet<_>>()
+    });
+    base == head && !base.is_empty() && !base.contains("")
+}
+
 fn builds(pair: &Pair) -> Option<String> {
     let [base, head] = pair.sides.each_ref().map(|side| side.recording);
     // Imported counts name no build, but their sizes can still tell two apart.

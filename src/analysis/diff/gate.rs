@@ -6,12 +6,16 @@ use super::{Compared, SIDES};
 use crate::analysis::field::rounded_for;
 use crate::analysis::measure::Measure;
 use crate::analysis::notes::{self, list};
+use crate::analysis::report::require_code;
 use crate::analysis::side::{Priced, Side};
 use crate::analysis::view::name_of;
 use crate::analysis::{Amount, Classes, Options, Refusal, Result, refuse};
 use crate::render::{Cell, Column, Format, Kind, Report, Table};
 use serde_json::json;
 use std::collections::BTreeSet;
+
+const SAME_SOURCE: &str = "Both sides ran the same source. If the change is to code that the command runs, \
+                           check that each side imports its own checkout and not an installed copy.";
 
 /// The limits that the head must keep to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,7 +56,10 @@ impl std::str::FromStr for Limit {
 pub fn gate(sides: [Compared; 2], gate: &Gate, options: &Options) -> Result<(Report, bool)> {
     let pairs = pairing::pairs(sides, &options.scope)?;
     let mut report = super::compare(sides, &pairs, options)?;
-    let objections = objections(sides, &pairs, gate);
+    let mut objections = objections(sides, &pairs, gate);
+    // Code that the head imported from another place would look as if it had become free.
+    let heads = pairs.iter().filter_map(|pair| pair.present(1));
+    objections.extend(require_code(heads, &options.scope).err().map(|lack| format!("In the head, {lack}.")));
     if !objections.is_empty() {
         return refuse(format!("the gate cannot judge these profiles:\n  {}", objections.join("\n  ")));
     }
@@ -65,6 +72,9 @@ pub fn gate(sides: [Compared; 2], gate: &Gate, options: &Options) -> Result<(Rep
         checks.iter().filter(|check| passed || !check.passed()).map(|check| check.sentence(pairs.len() > 1));
     let verdict = verdict.collect::<Vec<_>>().join("; ");
     report.notes.insert(0, format!("{}: {verdict}.", if passed { "Gate passed" } else { "Gate FAILED" }));
+    if passed && pairs.iter().all(conditions::ran_the_same_source) {
+        report.notes.insert(1, SAME_SOURCE.into());
+    }
     let limits: Vec<_> = checks.iter().map(Check::json).collect();
     report.fields.insert("gate".into(), json!({"passed": passed, "limits": limits}));
     if options.for_people() {
@@ -171,7 +181,8 @@ fn resolve<'n>(written: &str, pairs: &[Pair<'n>], classes: &'n Classes) -> Resul
             let near = known.iter().filter(|(_, name)| name.to_lowercase().contains(&wanted.to_lowercase()));
             let near = list(near.map(|(_, name)| name));
             let hint = if near.is_empty() {
-                "`opcost report` lists ops, and with --view classes classes".into()
+                "`opcost report` lists the ops and `opcost classes` the classes; to gate a part of the program, use \
+                 --only or --region".into()
             } else {
                 format!("these did: {near}")
             };

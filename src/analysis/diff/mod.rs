@@ -40,7 +40,7 @@ fn compare<'a>(sides: [Compared; 2], pairs: &[Pair<'a>], options: &'a Options) -
     if options.format == Format::Callgrind {
         return refuse("--format callgrind holds one profile; use it with `opcost report`");
     }
-    report::require_ops(pairs.iter().flat_map(|pair| &pair.sides), &options.scope)?;
+    report::require_code(pairs.iter().flat_map(|pair| &pair.sides), &options.scope)?;
     let plans = Plan::all(options)?;
     for (index, name) in SIDES.iter().enumerate() {
         for plan in &plans {

@@ -127,7 +127,8 @@ pub fn table<'a>(
     table.rows =
         shown.iter().map(|change| Row { inner: maker.inner(change), ..maker.row(change, None) }).collect();
     if !rest.is_empty() && !shown.is_empty() {
-        let caption = rank::other_caption(rest.len(), options);
+        let is_same = options.for_people() && !rest.iter().any(|change| maker.has_changed(change));
+        let caption = rank::rest_caption(if is_same { "Unchanged" } else { "Other" }, rest.len(), options);
         table.other = Some(maker.row(&Change::sum(rest), Some(caption)));
     }
     if !changes.is_empty() {
@@ -138,6 +139,10 @@ pub fn table<'a>(
         table.fields.insert(format!("{name}_runtime"), side.label.as_str().into());
     }
     field::hide_empty_columns(&mut table);
+    if shown.is_empty() && !changes.is_empty() && matches!(options.format, Format::Table | Format::Markdown) {
+        // The notes say that nothing changed, and give the total.
+        table.columns.iter_mut().for_each(|column| column.audience = Audience::Programs);
+    }
     table
 }
 
@@ -192,9 +197,11 @@ impl Maker<'_> {
         let seen_if = |is_seen: bool, column: Column| {
             if is_seen { column } else { column.only_for(Audience::Programs) }
         };
+        let spare_if = |is_spare: bool, column: Column| if is_spare { column.spare() } else { column };
         let label = |&field: &Field| {
-            let is_spare = matches!(field, Field::Tier | Field::RowKind | Field::Package);
-            seen_if(!is_spare || self.labels.len() == 1, field.column())
+            let is_minor = matches!(field, Field::Tier | Field::RowKind | Field::Package);
+            let column = spare_if(self.plan.can_spare(field, &self.labels), field.column());
+            seen_if(!is_minor || self.labels.len() == 1, column)
         };
         let mut columns: Vec<_> = self.labels.iter().map(label).collect();
         columns.push(Column::new("only_in", "Only in", Kind::Text));
@@ -205,20 +212,18 @@ impl Maker<'_> {
             let title = if figure == SortKey::Time { "ns" } else { &name };
             let is_main = [lead, self.plan.layout.compared[1], self.plan.sort].contains(&figure);
             let has_sides = is_page && figure == lead;
+            let is_spare =
+                figure == SortKey::Count && ![lead, self.plan.sort].contains(&figure) && !self.has_no_costs;
+            let column =
+                |key: String, title: String, kind| spare_if(is_spare, Column::new(&key, &title, kind));
             columns.extend([
-                seen_if(
-                    has_sides,
-                    Column::new(&format!("base_{key}"), &format!("Base {title}"), Kind::Number),
-                ),
-                seen_if(
-                    has_sides,
-                    Column::new(&format!("head_{key}"), &format!("Head {title}"), Kind::Number),
-                ),
+                seen_if(has_sides, column(format!("base_{key}"), format!("Base {title}"), Kind::Number)),
+                seen_if(has_sides, column(format!("head_{key}"), format!("Head {title}"), Kind::Number)),
                 seen_if(
                     is_main || is_page,
-                    Column::new(&format!("{key}_delta"), &format!("Δ {title}"), Kind::Delta),
+                    column(format!("{key}_delta"), format!("Δ {title}"), Kind::Delta),
                 ),
-                seen_if(is_main, Column::new(&format!("{key}_change"), "Change", Kind::Change)),
+                seen_if(is_main, column(format!("{key}_change"), "Change".into(), Kind::Change)),
             ]);
         }
         let splits = self.splits && lead == SortKey::Cost;

@@ -128,6 +128,26 @@ fn a_cold_side_cannot_hide_a_regression() {
 }
 
 #[test]
+fn a_head_that_ran_another_copy_of_the_code_is_noticed() {
+    let same = "Both sides ran the same source";
+    assert_has(&Desk::with_both(&full(), &full()).text("diff --fail-over 1%"), same);
+    let edited = changed(&full(), |_, recording| {
+        recording.counts.detail.as_mut().unwrap().sources.insert("app.py".into(), "1f".into());
+    });
+    assert!(!Desk::with_both(&full(), &edited).text("diff --fail-over 1%").contains(same));
+
+    let [checked_out, installed] = ["src/pkg/a.py", "/venv/pkg/a.py"].map(|file| {
+        let mut profile = full();
+        add_site(&mut profile, &function(file, "f", 1), (2, 0), "LOAD_FAST", ran(500));
+        profile
+    });
+    Desk::with_both(&checked_out, &installed).refuses(
+        "diff --fail-over 1% --only app.py --only src/pkg",
+        "In the head, no counted code is in `src/pkg`; there is some in `/venv/pkg`",
+    );
+}
+
+#[test]
 fn a_region_or_a_path_narrows_the_gate() {
     let mut head = full();
     add_site(&mut head, &function("/lib/util.py", "g", 10), (12, 4), "LOAD_FAST", ran(500));

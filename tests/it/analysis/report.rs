@@ -153,6 +153,34 @@ fn functions_on_one_line_share_its_row() {
 }
 
 #[test]
+fn a_place_has_no_time_unless_all_its_tiers_do() {
+    let time = |samples| Some(opcost::profile::Time { samples, ns: samples * 1000 });
+    let desk = Desk::with(&changed(&full(), |_, recording| {
+        let counts = &mut recording.counts;
+        counts.jit_time = None;
+        counts.ops.get_mut(&sample::op("_SET_IP")).unwrap().time = time(645);
+        counts.detail.as_mut().unwrap().traces.values_mut().for_each(|trace| trace.steps[0].time = time(645));
+    }));
+    let total = |options| desk.json(&format!("report {options}"))["tables"][0]["total"]["time_share"].clone();
+    for options in ["--view lines", "--view functions", "--view classes --only app.py"] {
+        assert_eq!(total(options), json!(null), "{options}");
+    }
+    for options in ["--view lines --tier uop", "--view traces"] {
+        assert_eq!(total(options), json!(0.645), "{options}");
+    }
+    desk.refuses("report --view time --only app.py", "leave out --only");
+}
+
+#[test]
+fn tiers_are_compared_where_there_could_be_two() {
+    let text = |profile| Desk::with(&profile).text("report");
+    assert_has(&text(full()), "bytecodes 75.0% of the cost and 82.5% of the count; uops 25.0% of the cost");
+    let interpreted = flat(&[("NOP", 1, 1)]);
+    assert!(!text(changed(&interpreted, |_, r| r.runtime.jit = Some(Jit::Absent))).contains("tier"));
+    assert_has(&text(interpreted), "uops 0.0% of the cost");
+}
+
+#[test]
 fn specialization_has_families_and_sites() {
     let tables = &Desk::with(&full()).json("report --view specialization")["tables"];
     let keys = "name count hits misses unspecialized hit_rate miss_rate";
