@@ -4,6 +4,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// The space between two columns, where there is room.
 pub const GAP: usize = 2;
+/// Text that is cut to this width still reads well.
+const READABLE_TEXT: usize = 24;
 
 /// The widths that one column could live with, from most to least comfortable.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,13 @@ pub struct Need {
     pub terse: usize,
     /// With its text cut or wrapped too. Numbers are never cut. At 0 it is left out.
     pub least: usize,
+}
+
+impl Need {
+    /// Snug, with only the longest text cut.
+    fn readable(&self) -> usize {
+        self.snug.min(READABLE_TEXT).max(self.least)
+    }
 }
 
 /// Columns that are printed side by side.
@@ -48,11 +57,10 @@ impl Panel {
     }
 }
 
-/// Whether the columns fit `width` only with their text cut short, if at all.
+/// Whether the columns fit `width` only without their bars or with their text cut short, if at all.
 pub fn is_crowded(needs: &[Need], width: usize) -> bool {
-    const READABLE_TEXT: usize = 24;
     let all: Vec<usize> = (0..needs.len()).collect();
-    Panel::new(needs, &all, 1, |need| need.terse.min(READABLE_TEXT).max(need.least)).width() > width
+    Panel::new(needs, &all, 1, Need::readable).width() > width
 }
 
 /// Lays columns out within `width`. Those that cannot fit go on in further panels, each of which repeats the
@@ -82,10 +90,15 @@ pub fn panels(needs: &[Need], labels: usize, width: usize) -> Vec<Panel> {
 fn fit(needs: &[Need], columns: &[usize], width: usize) -> Panel {
     let essential: Vec<_> = columns.iter().copied().filter(|&column| needs[column].least > 0).collect();
     let roomy = |columns, gap| Panel::new(needs, columns, gap, |need| need.full.min(width).max(need.least));
-    let snug = |mut panel: Panel| panel.narrow(needs, |need| need.snug, width).then_some(panel);
-    let choices = [(columns, GAP), (columns, 1), (&essential, GAP), (&essential, 1)];
-    choices.into_iter().find_map(|(columns, gap)| snug(roomy(columns, gap))).unwrap_or_else(|| {
+    let within = |columns, gap, floor| {
+        let mut panel: Panel = roomy(columns, gap);
+        (panel.narrow(needs, |need| need.snug, width) || panel.narrow(needs, floor, width)).then_some(panel)
+    };
+    let [snug, readable]: [fn(&Need) -> usize; 2] = [|need| need.snug, Need::readable];
+    let choices = [(columns, GAP, snug), (columns, 1, readable), (&essential, GAP, snug)];
+    choices.into_iter().find_map(|(columns, gap, floor)| within(columns, gap, floor)).unwrap_or_else(|| {
         let mut panel = roomy(&essential, 1);
+        panel.narrow(needs, snug, width);
         panel.narrow(needs, |need| need.terse, width);
         panel.narrow(needs, |need| need.least, width);
         panel

@@ -7,6 +7,7 @@ use super::{Audience, Column, Kind, Report, Row, Table};
 use anstyle::{Ansi256Color, AnsiColor, Style};
 use std::borrow::Cow;
 use std::io::{Result, Write};
+use std::ops::RangeInclusive;
 use unicode_width::UnicodeWidthStr;
 
 const PLAIN: Style = Style::new();
@@ -87,12 +88,10 @@ impl Page<'_> {
         let mut needs: Vec<_> = slots.iter().map(|slot| slot.need(table, self.width)).collect();
         let mut left_out = Vec::new();
         while layout::is_crowded(&needs, self.width)
-            && let Some((place, title)) =
-                slots.iter().map(Slot::spare_title).enumerate().rfind(|(_, title)| title.is_some())
+            && let Some(spare) = last_spare(&slots)
         {
-            left_out.splice(0..0, title);
-            slots.remove(place);
-            needs.remove(place);
+            left_out.splice(0..0, slots.drain(spare.clone()).filter_map(|slot| slot.spare_title()));
+            needs.drain(spare);
         }
         let labels = slots.iter().take_while(|slot| slot.is_label()).count();
         for (number, panel) in layout::panels(&needs, labels, self.width).iter().enumerate() {
@@ -200,6 +199,14 @@ fn slots<'a>(table: &'a Table, stack: Option<&'a Stack>) -> Vec<Slot<'a>> {
         slots.push(Slot::Column(place, column));
     }
     slots
+}
+
+/// The next columns to leave out. A figure goes with its `±`, since it would look precise without it.
+fn last_spare(slots: &[Slot]) -> Option<RangeInclusive<usize>> {
+    let last = slots.iter().rposition(|slot| slot.spare_title().is_some())?;
+    let has_figure =
+        slots[last].spare_title() == Some("±") && slots[..last].last().and_then(Slot::spare_title).is_some();
+    Some(last - usize::from(has_figure)..=last)
 }
 
 impl<'a> Slot<'a> {

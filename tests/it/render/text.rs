@@ -2,7 +2,7 @@
 
 use super::sample::{self, MARKUP, report};
 use super::written;
-use opcost::render::{Format, Kind, Table};
+use opcost::render::{Column, Format, Kind, Table};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -42,9 +42,24 @@ fn only_a_narrow_terminal_leaves_out_a_spare_column() {
     let mut table = sample::ops();
     table.columns[3] = table.columns[3].clone().spare();
     let [narrow, wide] =
-        [55, 60].map(|width| written(&report(vec![table.clone()]), Format::Table, Some(width)));
+        [60, 64].map(|width| written(&report(vec![table.clone()]), Format::Table, Some(width)));
     assert!(!narrow.contains("2.50") && narrow.ends_with("A wider terminal also shows: Size.\n"), "{narrow}");
     assert!(wide.contains("2.50") && !wide.contains("wider"), "{wide}");
+}
+
+#[test]
+fn a_bar_outlasts_spare_columns_and_a_time_never_outlasts_its_uncertainty() {
+    let columns = vec![
+        Column::new("name", "Name", Kind::Text),
+        Column::new("bar", "", Kind::Bar),
+        Column::new("time", "Time", Kind::Percent).spare(),
+        Column::new("error", "±", Kind::Percent).spare(),
+    ];
+    let rows = vec![vec!["LOAD_FAST".into(), 1.0.into(), 0.5.into(), 0.25.into()].into()];
+    let report = report(vec![Table { columns, rows, ..Table::default() }]);
+    let [narrow, wide] = [26, 27].map(|width| written(&report, Format::Table, Some(width)));
+    assert!(narrow.contains("█████") && !narrow.contains('%') && narrow.contains("Time, ±."), "{narrow}");
+    assert!(wide.contains("█████ 50.0% 25.0%"), "{wide}");
 }
 
 #[test]
