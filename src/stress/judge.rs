@@ -2,10 +2,9 @@
 
 use super::finding::{Conclusion, Finding, Narrowing, Series};
 use super::mask::Mask;
-use super::narrow;
 use super::reference::{Difference, Reference};
-use super::trial::{Ending, Mode, Request, Trial, is_frozen};
-use crate::profile::Jit;
+use super::trial::{Ending, Mode, Request, Trial, gaps, is_frozen};
+use super::{narrow, push};
 use crate::record::FiredSite;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -124,14 +123,14 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
     /// What it is worth that nothing differed.
     fn agreement(&self) -> Conclusion {
         let Trial { profile, sites, .. } = &self.trials[&Mode::Aggressive][0].trial;
-        let has_jit = profile.recordings.iter().any(|each| each.runtime.jit > Some(Jit::Absent));
+        let has_jit = profile.recordings.iter().any(push::has_jit);
         let has_compiled = profile.recordings.iter().any(|each| each.counts.traces_compiled > Some(0))
             && sites.iter().any(|site| site.starts_trace && !is_frozen(site));
         if self.reference.ending != Ending::SUCCESS {
             Conclusion::AlwaysFails
         } else if has_jit && !has_compiled || sites.is_empty() {
             Conclusion::NothingCompiled
-        } else if profile.runs.iter().any(|run| !run.gaps.is_empty()) {
+        } else if gaps(profile).next().is_some() {
             Conclusion::Incomplete
         } else {
             Conclusion::Same
@@ -229,6 +228,7 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::SiteName;
 
     /// The conclusion when each aggressive run would take `seconds`, and the others take one.
     fn with_aggressive_runs_of(seconds: u64) -> (Conclusion, usize) {
@@ -241,6 +241,24 @@ mod tests {
         };
         let finding = judge(run, &[], None).unwrap();
         (finding.conclusion, finding.series[&Mode::Aggressive].differing)
+    }
+
+    #[test]
+    fn a_hang_is_narrowed_to_its_site() {
+        let site = |offset| FiredSite {
+            name: SiteName { file: "app.py".into(), function: "f".into(), first_line: 1, offset },
+            line: None,
+            op: "CALL".into(),
+            starts_trace: false,
+        };
+        let run = |Request { mode, allowed, .. }: Request| {
+            let hangs = mode == Mode::Aggressive && allowed.is_none_or(|sites| sites.contains(&site(7)));
+            let ending = if hangs { Ending::Hang } else { Ending::SUCCESS };
+            let (streams, elapsed, profile) = Default::default();
+            Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: (0..20).map(site).collect() })
+        };
+        let narrowing = judge(run, &[], None).unwrap().narrowing.unwrap();
+        assert_eq!((narrowing.sites, narrowing.is_minimal), (vec![site(7)], true));
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod reference;
 mod replay;
 mod report;
 mod sweep;
+mod tokens;
 mod trial;
 
 pub use expected::Hunk;

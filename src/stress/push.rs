@@ -18,8 +18,7 @@ pub fn tables(finding: &Finding, lists_ops: bool) -> Vec<Table> {
     let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
     for (side, mode) in [Mode::Stock, Mode::Aggressive].iter().enumerate() {
         for recording in finding.series.get(mode).iter().flat_map(|series| &series.first.profile.recordings) {
-            let runtime = &recording.runtime;
-            pairs.entry((runtime.to_string(), &runtime.build)).or_default()[side] = Some(recording);
+            pairs.entry(identity(recording)).or_default()[side] = Some(recording);
         }
     }
     let mut tables = Vec::new();
@@ -54,7 +53,7 @@ fn ops(pair: Pair) -> BTreeMap<Op, [u64; 2]> {
 }
 
 fn summary(pair: Pair, ops: &BTreeMap<Op, [u64; 2]>, lists_ops: bool) -> Table {
-    let has_jit = pair.iter().flatten().any(|recording| recording.runtime.jit > Some(Jit::Absent));
+    let has_jit = pair.iter().flatten().any(|recording| has_jit(recording));
     let of_tier = |tier| ops.iter().filter(move |(op, _)| op.tier == tier).map(|(_, counts)| counts);
     let if_jit = |cell: Cell| if has_jit { cell } else { Cell::Missing };
     let row = |(side, mode): (usize, Mode)| {
@@ -109,12 +108,24 @@ fn summary(pair: Pair, ops: &BTreeMap<Op, [u64; 2]>, lists_ops: bool) -> Table {
     }
 }
 
+/// Whether the build has a JIT, on or off.
+pub fn has_jit(recording: &Recording) -> bool {
+    recording.runtime.jit > Some(Jit::Absent)
+}
+
+/// What tells one build's recordings from another's, across runs: its name, and its digest.
+pub type Identity = (String, Option<String>);
+
+pub fn identity(recording: &Recording) -> Identity {
+    (recording.runtime.to_string(), recording.runtime.build.clone())
+}
+
 /// The part of the cost that is the uops', on a build with a JIT.
 pub fn jit_share(recording: &Recording) -> Option<f64> {
     let totals = analysis::tier_totals(recording);
     let cost = |tier| totals.get(&tier).map_or(Some(0), |total| total.cost).map(|cost| cost as f64);
     let (uops, bytecodes) = cost(Tier::Uop).zip(cost(Tier::Bytecode))?;
-    (recording.runtime.jit > Some(Jit::Absent)).then_some(uops / (uops + bytecodes))
+    has_jit(recording).then_some(uops / (uops + bytecodes))
 }
 
 fn listing(ops: &BTreeMap<Op, [u64; 2]>) -> Table {

@@ -46,12 +46,8 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
         ("minimal", json!(finding.narrowing.as_ref().map(|narrowing| narrowing.is_minimal))),
         ("reproduce", json!(reproduce)),
     ];
-    let profiles = finding.series.get(&Mode::Aggressive).map(|series| &series.first.profile);
-    let gaps = profiles
-        .iter()
-        .flat_map(|profile| &profile.runs)
-        .flat_map(|run| &run.gaps)
-        .map(|gap| format!("Incomplete: {gap}."));
+    let aggressive = finding.series.get(&Mode::Aggressive).into_iter();
+    let gaps = aggressive.flat_map(|series| trial::gaps(&series.first.profile)).map(trial::gap_note);
     Report {
         title: format!("Stress test of {}", trial::quoted(&subject.command)),
         notes: std::iter::once(verdict(finding)).chain(gaps).collect(),

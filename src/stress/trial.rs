@@ -189,13 +189,23 @@ pub fn record(command: Command, settings: Settings, timeout: Option<Duration>) -
     Ok(record::record(command, &record::Options { settings, timeout, end_leftovers: true })?)
 }
 
+/// What opcost could not count or set in a run.
+pub fn gaps(profile: &Profile) -> impl Iterator<Item = &String> {
+    profile.runs.iter().flat_map(|run| &run.gaps)
+}
+
+/// A gap, as a report's note.
+pub fn gap_note(gap: &String) -> String {
+    format!("Incomplete: {gap}.")
+}
+
 /// Refuses a run in which no thresholds could have had any effect.
 pub fn require_cpython(profile: &Profile, ending: Ending) -> Result<(), Error> {
     let has_cpython = profile.recordings.iter().any(|recording| recording.runtime.vm == "CPython");
     if has_cpython || !matches!(ending, Ending::Exit(_)) {
         return Ok(());
     }
-    let gaps = profile.runs.iter().flat_map(|run| &run.gaps).cloned().reduce(|all, gap| all + "; " + &gap);
+    let gaps = gaps(profile).cloned().reduce(|all, gap| all + "; " + &gap);
     let remedy = || {
         "give a command that runs CPython 3.11 to 3.15, and passes LD_PRELOAD and OPCOST_SESSION on to it"
             .into()

@@ -166,14 +166,17 @@ class Sums(unittest.TestCase):
 #[test]
 fn a_hang_is_a_divergence_and_its_children_are_ended() {
     let scratch = Scratch::new();
+    // Only the two runs that confirm it hang: narrowing would wait for many more.
     let source = "import os, sys, time
 for i in range(100):
     if sys._jit.is_active():
+        if len(open('pids').read().split()) == 4:
+            sys.exit(1)
         os.fork()
         open('pids', 'a').write(f'{os.getpid()} ')
         time.sleep(600)
 ";
-    let found = on_program(&scratch, &["stress"], "3.14", source);
+    let found = on_program(scratch.write("pids", ""), &["stress"], "3.14", source);
     assert_verdict(&found, "diverged", 3, "a hang");
     assert_eq!(found.1["culprits"][0]["op"], "JUMP_BACKWARD");
     let pids = std::fs::read_to_string(scratch.path("pids")).unwrap();
@@ -289,6 +292,20 @@ fn a_sweep_gives_no_figures_for_a_point_that_fails() {
     let points = rows(&report, "sweep");
     assert_eq!((status, &points[1]["failure"]), (Some(3), &json!("exit status 5")));
     assert!(points[1]["cpu_seconds"].is_null() && points[1]["cost"].is_null() && points[2]["cost"].is_u64());
+}
+
+#[test]
+fn a_sweep_never_passes_stock_runs_off_as_a_threshold() {
+    let sweep = |versions: &[&str]| {
+        let script: String =
+            versions.iter().map(|version| format!("{} -c pass; ", python(version))).collect();
+        let arguments = ["sweep", "--runs", "1", "--set", "resume=31", "--", "sh", "-c", &(script + "true")];
+        Scratch::new().opcost(&arguments).output().unwrap()
+    };
+    let none = sweep(&["3.14"]);
+    assert!(none.status.code() == Some(2) && text(&none.stderr).contains("could take `resume`"), "{none:?}");
+    let one = sweep(&["3.14", "3.15"]);
+    assert!(one.status.success() && text(&one.stdout).contains("was not in force"), "{one:?}");
 }
 
 #[test]

@@ -1,0 +1,170 @@
+//! A grid of thresholds, and what each point costs.
+
+mod table;
+
+use super::replay::Replay;
+use super::trial::{self, Ending};
+use super::{Error, judge};
+use crate::profile::Profile;
+use crate::record::Settings;
+use crate::render::Report;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::time::Duration;
+use table::{Measured, table};
+
+/// More points than anyone would wait for.
+const MOST_POINTS: usize = 10_000;
+/// How much longer than usual a run may take: compiling far too early is slow, and worth measuring.
+const PATIENCE: u32 = 4;
+
+/// A threshold, and the values to try.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    /// Its name.
+    pub name: String,
+    /// The values, in the order of the rows.
+    pub values: Vec<u32>,
+}
+
+/// A sweep to make.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Every combination of these is run.
+    pub axes: Vec<Axis>,
+    /// How often each is run.
+    pub runs: u32,
+    /// Whether the JIT is on at every point.
+    pub jit: bool,
+}
+
+/// What came of a sweep.
+pub struct Swept {
+    /// Its tables.
+    pub report: Report,
+    /// How a run that did not succeed ended: an interruption, if there was one.
+    pub failure: Option<Ending>,
+}
+
+/// One combination of values. The one with none has the stock thresholds.
+#[derive(Default)]
+struct Point {
+    thresholds: BTreeMap<String, u32>,
+    measured: Measured,
+    failure: Option<Ending>,
+}
+
+impl Sweep {
+    /// Runs every point once in each round, so that a machine that slows down slows them all.
+    pub fn run(&self, mut progress: impl FnMut(String)) -> Result<Swept, Error> {
+        let mut points = self.points()?;
+        let stdin = Replay::of_stdin();
+        let run = |thresholds: &BTreeMap<String, u32>, limit: Option<Duration>| {
+            let (input, _feeding) = stdin.play()?;
+            let mut command = trial::command(&self.command);
+            command.stdin(input).stdout(Stdio::null());
+            // The warm-up alone keeps its stderr, so that a command that cannot work says why, once.
+            command.stderr(if limit.is_some() { Stdio::null() } else { Stdio::inherit() });
+            let settings = Settings {
+                jit: self.jit.then_some(true),
+                thresholds: thresholds.clone(),
+                ..Settings::default()
+            };
+            trial::record(command, settings, limit)
+        };
+        progress("warming up".into());
+        let warmup = run(&BTreeMap::new(), None)?;
+        trial::require_cpython(&warmup.profile, Ending::of(&warmup))?;
+        let mut interruption = match Ending::of(&warmup) {
+            Ending::SUCCESS => None,
+            stop @ Ending::Interrupted(_) => Some(stop),
+            ending => {
+                return Err(Error::Sweep(format!(
+                    "the command gives {ending} at the stock thresholds; make it pass first"
+                )));
+            }
+        };
+        let (count, mut notes, mut gaps) = (points.len(), Vec::new(), BTreeSet::new());
+        for round in 1..=self.runs {
+            for (number, point) in (1..).zip(&mut points).filter(|(_, point)| point.failure.is_none()) {
+                if interruption.is_some() {
+                    break;
+                }
+                progress(format!(
+                    "round {round} of {}, point {number} of {count}: {}",
+                    self.runs,
+                    point.name()
+                ));
+                let outcome = run(&point.thresholds, Some(judge::hang_limit(warmup.elapsed) * PATIENCE))?;
+                match Ending::of(&outcome) {
+                    Ending::SUCCESS => {
+                        point.require_in_force(&outcome.profile)?;
+                        point.measured.add(&outcome.profile);
+                        gaps.extend(trial::gaps(&outcome.profile).map(trial::gap_note));
+                    }
+                    stop @ Ending::Interrupted(_) => interruption = Some(stop),
+                    ending => {
+                        notes.push(format!(
+                            "With {}, the command gave {ending}. `opcost stress` can say why.",
+                            point.name()
+                        ));
+                        (point.measured, point.failure) = (Measured::default(), Some(ending));
+                    }
+                }
+            }
+        }
+        notes.extend(interruption.map(|_| "Interrupted, so some points have fewer runs or none.".into()));
+        notes.extend(gaps);
+        let tables =
+            warmup.profile.recordings.iter().map(|recording| table(self, &points, recording)).collect();
+        let report = Report {
+            title: format!("Sweep of {}", trial::quoted(&self.command)),
+            notes,
+            tables,
+            ..Report::default()
+        };
+        Ok(Swept { report, failure: interruption.or(points.iter().find_map(|point| point.failure)) })
+    }
+
+    fn points(&self) -> Result<Vec<Point>, Error> {
+        let mut grid = vec![BTreeMap::new()];
+        for Axis { name, values } in &self.axes {
+            if grid.iter().any(|point| point.contains_key(name)) {
+                return Err(Error::Sweep(format!(
+                    "`{name}` is set twice; give all its values at once, as in {name}=15,63"
+                )));
+            } else if grid.len() * values.len() > MOST_POINTS {
+                return Err(Error::Sweep(format!(
+                    "the grid has more than {MOST_POINTS} points; give fewer values"
+                )));
+            }
+            let with = |point: &BTreeMap<String, u32>, &value| {
+                point.clone().into_iter().chain([(name.clone(), value)]).collect()
+            };
+            grid = grid.iter().flat_map(|point| values.iter().map(move |value| with(point, value))).collect();
+        }
+        let points = [BTreeMap::new()].into_iter().chain(grid);
+        Ok(points.map(|thresholds| Point { thresholds, ..Point::default() }).collect())
+    }
+}
+
+impl Point {
+    fn name(&self) -> String {
+        let values = self.thresholds.iter().map(|(name, value)| format!("{name}={value}"));
+        values.reduce(|all, value| all + " " + &value).unwrap_or("the stock thresholds".into())
+    }
+
+    /// Behind a wrapper, a build that lacks a threshold runs without it, and would pass for a measurement of it.
+    fn require_in_force(&self, profile: &Profile) -> Result<(), Error> {
+        let is_in_force = |name: &String| profile.runs.iter().any(|run| run.thresholds.contains_key(name));
+        match self.thresholds.keys().find(|name| !is_in_force(name)) {
+            Some(name) => Err(Error::Sweep(format!(
+                "no CPython that the command runs could take `{name}`; `opcost thresholds PYTHON` lists what a build has"
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What the runs of a sweep measured, as a table.
+
+use super::{Axis, Point, Sweep};
+use crate::analysis;
+use crate::profile::{Profile, Recording};
+use crate::render::{Audience, Cell, Column, Kind, Row, Table};
+use crate::stress::push::{self, Identity, identity};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+/// The runs of one point.
+#[derive(Default)]
+pub struct Measured {
+    seconds: Vec<f64>,
+    /// For each runtime, its figures in each run.
+    figures: BTreeMap<Identity, Vec<Figures>>,
+}
+
+/// Traces, their bytes, the JIT's share and the cost.
+type Figures = [Cell; 4];
+
+impl Measured {
+    pub fn add(&mut self, profile: &Profile) {
+        let nanoseconds: u64 =
+            profile.runs.iter().flat_map(|run| [run.user_ns, run.system_ns]).flatten().sum();
+        self.seconds.push(Duration::from_nanos(nanoseconds).as_secs_f64());
+        for recording in &profile.recordings {
+            let cost: Option<u128> = analysis::tier_totals(recording).values().map(|total| total.cost).sum();
+            let counts = &recording.counts;
+            let figures = [
+                counts.traces_compiled.into(),
+                counts.jit_code_bytes.into(),
+                push::jit_share(recording).into(),
+                cost.and_then(|cost| i128::try_from(cost).ok()).into(),
+            ];
+            self.figures.entry(identity(recording)).or_default().push(figures);
+        }
+    }
+}
+
+/// The table for the runtime of `recording`.
+pub fn table(sweep: &Sweep, points: &[Point], recording: &Recording) -> Table {
+    let mut columns: Vec<_> =
+        sweep.axes.iter().map(|axis| Column::new(&axis.name, &axis.name, Kind::Ordinal)).collect();
+    columns.extend([
+        Column::new("cpu_seconds", "CPU seconds", Kind::Number),
+        Column::new("cpu_seconds_stdev", "±", Kind::Number),
+        Column::new("cpu_seconds_min", "Min", Kind::Number).only_for(Audience::Programs),
+        Column::new("cpu_seconds_max", "Max", Kind::Number).only_for(Audience::Programs),
+        Column::new("cpu_change", "Against stock", Kind::Change),
+        Column::new("traces", "Traces", Kind::Number),
+        Column::new("jit_code_bytes", "JIT code bytes", Kind::Number),
+        Column::new("jit_share", "Cost in the JIT", Kind::Percent),
+        Column::new("cost", "Cost", Kind::Number),
+        Column::new("runs", "Runs", Kind::Number).only_for(Audience::Programs),
+        Column::new("failure", "Failure", Kind::Text).only_for(Audience::Programs),
+    ]);
+    let stock = mean(&points[0].measured.seconds);
+    let row = |point: &Point| {
+        let value = |axis: &Axis| {
+            point.thresholds.get(&axis.name).map_or("stock".into(), |&value| u64::from(value).into())
+        };
+        let (seconds, extreme) = (mean(&point.measured.seconds), |pick: fn(f64, f64) -> f64| {
+            point.measured.seconds.iter().copied().reduce(pick).into()
+        });
+        let change = if point.thresholds.is_empty() { Cell::Blank } else { (seconds / stock - 1.0).into() };
+        let mut cells: Vec<Cell> = sweep.axes.iter().map(value).collect();
+        cells.extend([
+            seconds.into(),
+            deviation(&point.measured.seconds).into(),
+            extreme(f64::min),
+            extreme(f64::max),
+            change,
+        ]);
+        cells.extend(
+            point.measured.figures.get(&identity(recording)).map(|runs| median(runs)).unwrap_or_default(),
+        );
+        cells.extend([
+            (point.measured.seconds.len() as u64).into(),
+            point.failure.map(|ending| ending.to_string()).into(),
+        ]);
+        Row::from(cells)
+    };
+    let note = "CPU time is the whole process tree's: the mean of a point's runs, ± their standard deviation. The other \
+                figures are from the run with the median cost.";
+    let runtime = Some(recording.runtime.to_string());
+    Table {
+        view: "sweep".into(),
+        runtime,
+        columns,
+        rows: points.iter().map(row).collect(),
+        notes: vec![note.into()],
+        ..Table::default()
+    }
+}
+
+fn median(runs: &[Figures]) -> Figures {
+    let mut runs: Vec<_> = runs.iter().collect();
+    runs.sort_by_key(|[.., cost]| if let Cell::Int(cost) = cost { *cost } else { 0 });
+    runs[runs.len() / 2].clone()
+}
+
+fn mean(samples: &[f64]) -> f64 {
+    samples.iter().sum::<f64>() / samples.len() as f64
+}
+
+/// The sample standard deviation, which one run does not have.
+fn deviation(samples: &[f64]) -> Option<f64> {
+    let mean = mean(samples);
+    let squares: f64 = samples.iter().map(|sample| (sample - mean).powi(2)).sum();
+    (samples.len() > 1).then(|| (squares / (samples.len() - 1) as f64).sqrt())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_spread_is_the_sample_standard_deviation() {
+        assert_eq!(super::deviation(&[1.0, 3.0, 5.0]), Some(2.0));
+        assert_eq!(super::deviation(&[1.0]), None);
+    }
+}
