@@ -2,7 +2,7 @@
 
 use super::field::rounded_for;
 use super::side::Side;
-use super::{Amount, CostModel, Options, Result, notes};
+use super::{Amount, CostModel, Options, Result, notes, rank};
 use crate::profile::Profile;
 use crate::render::{Cell, Column, Format, Kind, Table};
 use indexmap::IndexMap;
@@ -26,8 +26,8 @@ struct Benchmark {
 }
 
 impl Benchmark {
-    fn share<'c>(&self, classes: impl IntoIterator<Item = &'c &'c str>) -> Option<f64> {
-        let costs = classes.into_iter().filter_map(|class| self.classes.get(*class));
+    fn share(&self, classes: &[&str]) -> Option<f64> {
+        let costs = classes.iter().filter_map(|class| self.classes.get(*class));
         costs.fold(Amount::ZERO, |sum, cost| sum + *cost).share_of(self.cost)
     }
 }
@@ -72,12 +72,9 @@ fn table(runtime: &str, benchmarks: &[Benchmark], options: &Options) -> Table {
         (Some(top), _) => top,
         (None, _) => 9,
     };
-    let is_kept = |class: &str| options.keep.iter().any(|keep| keep.matches(class));
-    let mut place = 0..;
-    let (shown, rest): (Vec<&&str>, Vec<&&str>) =
-        classes.iter().partition(|class| place.next() < Some(top) || is_kept(class));
+    let (shown, rest) = rank::cut(classes, top, options, |class| [class]);
     let mut groups: Vec<_> =
-        shown.iter().map(|class| (format!("class:{class}"), **class, vec![*class])).collect();
+        shown.iter().map(|class| (format!("class:{class}"), *class, vec![*class])).collect();
     if !rest.is_empty() {
         groups.push(("other".into(), "Other", rest.clone()));
     }
@@ -87,11 +84,11 @@ fn table(runtime: &str, benchmarks: &[Benchmark], options: &Options) -> Table {
     columns.extend(groups.iter().map(|(key, title, _)| Column::new(key, title, Kind::Stacked)));
     let rows = benchmarks.iter().map(|benchmark| {
         let cost = benchmark.has_costs.then(|| rounded_for(options.for_people(), benchmark.cost));
-        let shares = groups.iter().map(|(.., classes)| benchmark.share(classes.iter().copied()).into());
+        let shares = groups.iter().map(|(.., classes)| benchmark.share(classes).into());
         [benchmark.name.as_str().into(), cost.into()].into_iter().chain(shares).collect::<Vec<Cell>>().into()
     });
     let mean =
-        groups.iter().map(|(.., classes)| classes.iter().map(|class| means[**class]).sum::<f64>().into());
+        groups.iter().map(|(.., classes)| classes.iter().map(|class| means[*class]).sum::<f64>().into());
     let mut table = Table {
         view: "benchmarks".into(),
         runtime: Some(runtime.into()),

@@ -1,8 +1,8 @@
 //! The rows of each view, before they are ranked or compared.
 
 use super::measure::{Measure, add_known};
+use super::plan::Plan;
 use super::side::{Priced, Side, Spot};
-use super::view::Plan;
 use super::{Amount, Classes, Grouping, View};
 use crate::profile::{Function, Tier, Trace, TraceTally};
 use indexmap::IndexMap;
@@ -49,7 +49,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The texts that `--keep` looks at.
-    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+    pub fn names(self) -> impl Iterator<Item = &'a str> {
         let function = self.function.map(|function| function.name.as_str());
         [Some(self.name), Some(self.second), function, self.file]
             .into_iter()

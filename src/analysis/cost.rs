@@ -1,7 +1,6 @@
 //! What one execution of an op costs.
 
 use super::{Amount, Pattern, Refusal, Result, refuse};
-
 use serde::{Deserialize, Deserializer, de};
 use std::collections::BTreeMap;
 
@@ -97,7 +96,7 @@ impl CostModel {
         listed.map(|cost| UnitCost::Fixed(*cost)).or(self.fallback(best))
     }
 
-    pub(super) fn fallback(&self, best: Basis) -> Option<UnitCost> {
+    fn fallback(&self, best: Basis) -> Option<UnitCost> {
         self.default.or(self.costs.is_empty().then_some(UnitCost::From(best)))
     }
 

@@ -143,7 +143,7 @@ impl Field {
         let is_summed = subject.is_none();
         let trace =
             subject.and_then(|subject| table.traces.get(subject.trace?)).map(|(trace, _)| &trace.steps);
-        let mean = |sum, executions| match row.mean(sum, executions) {
+        let mean = |sum, executions| match Measure::mean(sum, executions) {
             _ if is_summed => Cell::Blank,
             Some(mean) if table.options.for_people() && mean >= Amount::whole(10u8) => {
                 (mean.to_f64().round() as i128).into()

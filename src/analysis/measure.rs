@@ -64,7 +64,7 @@ impl Measure {
             SortKey::Cost => self.cost,
             SortKey::Count => Some(Amount::whole(self.count)),
             SortKey::Time => self.ns.map(Amount::whole),
-            SortKey::Size => self.mean(self.bytes, self.sized),
+            SortKey::Size => Self::mean(self.bytes, self.sized),
             SortKey::Misses => self.misses.map(Amount::whole),
             SortKey::Unspecialized => Some(Amount::whole(self.unspecialized)),
             SortKey::Exits => Some(Amount::whole(self.exits)),
@@ -73,7 +73,7 @@ impl Measure {
         }
     }
 
-    pub fn mean(&self, sum: Option<Amount>, executions: u128) -> Option<Amount> {
+    pub fn mean(sum: Option<Amount>, executions: u128) -> Option<Amount> {
         sum.filter(|_| executions > 0).map(|sum| sum.scaled(1, executions))
     }
 

@@ -12,10 +12,12 @@ mod measure;
 mod notes;
 mod options;
 mod pattern;
+mod plan;
 #[cfg(test)]
 mod properties;
 mod rank;
 mod report;
+mod selection;
 mod side;
 mod time;
 mod view;

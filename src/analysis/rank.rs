@@ -1,26 +1,26 @@
 //! Rows into a table: sorted, cut off, and totalled.
 
-use super::breakdown::{self, Entry, Part, RowKind, Subject};
+use super::breakdown::{self, Entry, Part, RowKind};
 use super::field::{self, Context, Field};
 use super::measure::Measure;
+use super::plan::Plan;
 use super::side::Side;
-use super::view::{self, Layout, Plan, name_of};
+use super::view::{self, Layout, name_of};
 use super::{Amount, Basis, Grouping, Options, SortKey, View};
-use crate::render::{Audience, Cell, Format, Row, Table, grouped};
+use crate::render::{Audience, Cell, Column, Format, Row, Table, grouped};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-/// Splits sorted `rows` into those to show and the rest.
-pub fn cut<'r, 'a, T>(
-    rows: Vec<&'r T>,
+/// Splits sorted `rows` into those to show and the rest. `--keep` looks at a row's `names`.
+pub fn cut<'n, T: Copy, Names: IntoIterator<Item = &'n str>>(
+    rows: Vec<T>,
     top: usize,
     options: &Options,
-    subject: impl Fn(&T) -> Subject<'a>,
-) -> (Vec<&'r T>, Vec<&'r T>) {
-    let is_kept =
-        |row: &T| options.keep.iter().any(|keep| subject(row).names().any(|name| keep.matches(name)));
+    names: impl Fn(T) -> Names,
+) -> (Vec<T>, Vec<T>) {
+    let is_kept = |row| options.keep.iter().any(|keep| names(row).into_iter().any(|name| keep.matches(name)));
     let mut place = 0..;
-    rows.into_iter().partition(|row| place.next() < Some(top) || is_kept(row))
+    rows.into_iter().partition(|&row| place.next() < Some(top) || is_kept(row))
 }
 
 pub fn rest_caption(name: &str, rows: usize, options: &Options) -> String {
@@ -71,7 +71,7 @@ pub fn table<'a>(side: &Side<'a>, plan: &Plan, options: &'a Options) -> Table {
         options,
     };
     let maker = Maker { context, plan };
-    let (shown, rest) = cut(sorted(&entries, plan), plan.top, options, |entry| entry.subject);
+    let (shown, rest) = cut(sorted(&entries, plan), plan.top, options, |entry| entry.subject.names());
 
     let mut table = Table { columns: maker.columns(&plan.layout), ..titled(plan, &side.label, options) };
     let mut so_far = Amount::ZERO;
@@ -110,7 +110,7 @@ struct Maker<'s, 'a> {
 }
 
 impl<'a> Maker<'_, 'a> {
-    fn columns(&self, layout: &Layout) -> Vec<crate::render::Column> {
+    fn columns(&self, layout: &Layout) -> Vec<Column> {
         let fields = layout.labels.iter().chain(layout.brief).chain(layout.more);
         let column = |&field: &Field| match self.is_for_people(field, layout) {
             true if self.plan.can_spare(field, layout.labels) => field.column().spare(),
@@ -127,7 +127,7 @@ impl<'a> Maker<'_, 'a> {
             side.basis() == Some(Basis::Size) && side.model.extra.is_empty() && !side.model.charge_routines;
         match (field, self.plan.sort) {
             (Field::Tier, _) => is_page && side.total.in_jit > 0,
-            (Field::RowKind | Field::Offset, _) => false,
+            (Field::RowKind, _) => false,
             (Field::Package, _) => is_page || self.plan.by == Grouping::Package,
             (Field::Step, _) => is_page,
             (Field::UnitCost, _) => !costs_are_sizes && side.basis() != Some(Basis::Count),

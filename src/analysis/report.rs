@@ -1,8 +1,9 @@
 //! Reports on one profile.
 
+use super::plan::Plan;
+use super::selection::Selection;
 use super::side::Side;
-use super::view::Plan;
-use super::{Amount, CostModel, Options, Result, Scope, View, notes, rank, refuse};
+use super::{Amount, Basis, CostModel, Options, Result, Scope, SortKey, View, notes, rank, refuse};
 use crate::profile::{Profile, Recording, Tier};
 use crate::render::{Audience, Cell, Format, Report, Table};
 use serde_json::json;
@@ -81,6 +82,9 @@ fn annotate_view(table: &mut Table, side: &Side, plan: &Plan, options: &Options)
                 .notes
                 .push(if plan.view == View::Traces { "No trace ran." } else { "No guard failed." }.into());
         }
+        View::Traces if options.for_people() && !options.nests() => {
+            table.notes.push("`--format html` and `--format json` list each trace's uops.".into());
+        }
         View::Time if side.counts.jit_time.is_some() && side.total.in_jit > 0 => {
             table.notes.push("`opcost run --detail` tells the time in JIT code apart by uop.".into());
         }
@@ -95,7 +99,7 @@ fn annotate(table: &mut Table, profile: &Profile, side: &Side, plan: &Plan, opti
     if ranks_ops {
         table.notes.extend(notes::about_tiers(side));
     }
-    if plan.layout.lead() == super::SortKey::Cost {
+    if plan.layout.lead() == SortKey::Cost {
         table.notes.extend(notes::about_costs(side));
     }
     if table.columns.iter().any(|column| column.key == "time_share" && column.audience == Audience::Everyone)
@@ -137,12 +141,9 @@ pub fn summary(profile: &Profile) -> Report {
     let mut report = Report { notes: notes::about_runs(profile), ..Report::default() };
     match Side::all(profile, &model, &options.scope) {
         Ok(sides) => report.tables.extend(sides.iter().map(|side| {
-            let mut table = rank::table(side, &Plan::new(View::Ops, &options), &options);
-            table.notes.extend(notes::about_tiers(side));
-            table.notes.extend(notes::about_costs(side));
-            table.notes.extend(notes::about_time(side));
-            table.notes.extend(notes::about_recording(side));
-            table.notes.extend(notes::about_the_rest(side));
+            let plan = Plan::new(View::Ops, &options);
+            let mut table = rank::table(side, &plan, &options);
+            annotate(&mut table, profile, side, &plan, &options);
             table
         })),
         Err(refusal) => report.notes.push(format!("No ranking: {refusal}.")),
@@ -162,9 +163,8 @@ pub struct TierTotal {
 /// The total count and default cost of each tier in which `recording` ran an op.
 pub fn tier_totals(recording: &Recording) -> BTreeMap<Tier, TierTotal> {
     let (model, scope) = (CostModel::default(), Scope::default());
-    let selection =
-        super::side::Selection { label: String::new(), recording, counts: &recording.counts, scope: &scope };
-    let side = Side::priced(selection, &model, super::Basis::Size);
+    let selection = Selection { label: String::new(), recording, counts: &recording.counts, scope: &scope };
+    let side = Side::priced(selection, &model, Basis::Size);
     let totals = notes::tiers(&side).into_iter();
     totals
         .map(|(tier, sum)| (tier, TierTotal { count: sum.count, cost: sum.cost.map(Amount::floor) }))

@@ -1,9 +1,9 @@
 //! `opcost diff`.
 
 use super::pystats::SizesFrom;
-use super::report::shared::{self, Shared, Sizes};
+use super::report::shared::{self, Shared};
 use crate::analysis::{self, Compared, Difference, Gate, Limit, Options};
-use crate::input;
+use crate::input::{self, Sizes};
 use crate::render::{Format, Report};
 use anyhow::Context;
 use std::path::PathBuf;
@@ -61,7 +61,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         None => [shared::recorded(shared::PREVIOUS)?, shared::recorded(shared::LATEST)?],
     };
     let costs = [args.base_cost, args.head_cost];
-    shared::protect(
+    input::protect(
         paths.iter().chain(costs.iter().flatten()).chain(shared.inputs()),
         shared.output.as_deref(),
     )?;

@@ -1,6 +1,6 @@
 //! `opcost merge`.
 
-use super::report::shared;
+use crate::input;
 use crate::render::Report;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,8 +26,9 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    shared::protect(&args.inputs, Some(&args.output))?;
-    let (profile, notes) = shared::merge(&args.inputs, args.sizes_from.as_deref(), |_, _| Ok(()))?;
+    input::protect(&args.inputs, Some(&args.output))?;
+    let build = args.sizes_from.as_deref().map(super::pystats::describe).transpose()?;
+    let (profile, notes) = input::merge(&args.inputs, build.as_ref(), |_, _| Ok(()))?;
     profile.write(&args.output)?;
     super::output::print_summary(&Report { notes, ..Report::default() });
     Ok(ExitCode::SUCCESS)

@@ -1,15 +1,18 @@
 //! The files that commands take: profiles of every kind, class files, cost files, and source.
 
+mod merge;
 mod settings;
+mod sizes;
 mod sources;
 
+pub use merge::merge;
 pub use settings::{builtin_class_file, builtin_classes, read_classes, read_costs};
+pub use sizes::Sizes;
 pub use sources::{project_path, read_sources};
 
 use crate::import::{dyncount, pystats};
 use crate::profile::{FileError, Profile};
-use anyhow::{Context, Result, anyhow, bail};
-use rayon::prelude::*;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -66,22 +69,15 @@ fn read(path: &Path, limit_mb: u64) -> Result<Vec<u8>> {
     })
 }
 
-/// Merges the inputs at `paths`, each after `visit` has seen or changed it. Only a few are held at a time.
-pub fn merge(paths: &[PathBuf], mut visit: impl FnMut(&Path, &mut Profile) -> Result<()>) -> Result<Profile> {
-    let mut merged = Profile::default();
-    let mut add = |path: &Path, mut profile: Profile| {
-        visit(path, &mut profile).with_context(|| path.display().to_string())?;
-        merged
-            .merge(profile)
-            .with_context(|| format!("cannot add {} to the inputs before it", path.display()))
-    };
-    if let [path] = paths {
-        add(path, load(path)?)?;
-        return Ok(merged);
-    }
-    for batch in paths.chunks(2 * rayon::current_num_threads().min(8)) {
-        let profiles: Vec<_> = batch.par_iter().map(|path| load(path)).collect();
-        batch.iter().zip(profiles).try_for_each(|(path, profile)| add(path, profile?))?;
-    }
-    Ok(merged)
+/// Refuses an output that would replace an input.
+pub fn protect<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: Option<&Path>) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
+    let real = output.canonicalize().or_else(|_| std::path::absolute(output))?;
+    let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
+    ensure!(
+        !inputs.any(|input| pystats::is_read_from(&input, &real)),
+        "{} is an input; write to another file",
+        output.display()
+    );
+    Ok(())
 }

@@ -4,7 +4,6 @@ use crate::analysis::{ClassSet, CostModel};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
-
 use std::path::Path;
 
 /// Each VM's name, as its profiles give it, and its classes.

@@ -1,6 +1,6 @@
 //! Counts by instruction and by JIT trace.
 
-use super::{Op, Time};
+use super::{Op, Tally, Time};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Detail {
     /// Bytecodes and VOPs, by function and instruction. Uops are in `traces` alone.
-    pub functions: BTreeMap<Arc<Function>, BTreeMap<Site, SiteTally>>,
+    pub functions: BTreeMap<Arc<Function>, BTreeMap<Site, Tally>>,
     /// Each distinct trace that the JIT compiled.
     pub traces: BTreeMap<Trace, TraceTally>,
     /// The XXH3-64 digest, in hex, of each source file as it was at the end of the run.
@@ -38,9 +38,6 @@ pub struct Site {
     /// The op that ran there.
     pub op: Op,
 }
-
-/// The executions of a site. The fields mean what they do in [`Tally`](super::Tally).
-pub type SiteTally = super::Tally;
 
 /// A place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

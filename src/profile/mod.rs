@@ -1,6 +1,7 @@
 //! What one or more runs recorded. Everything else is computed from it.
 
 mod add;
+mod atomic;
 mod counts;
 mod detail;
 mod file;
@@ -12,9 +13,10 @@ mod run;
 mod runtime;
 
 pub use add::Overflow;
+pub use atomic::write_atomically;
 pub use counts::{Counts, Tally, Time};
-pub use detail::{Detail, Function, Place, Site, SiteTally, Step, StepTally, Trace, TraceTally};
-pub use file::{FileError, FileProblem, write_atomically};
+pub use detail::{Detail, Function, Place, Site, Step, StepTally, Trace, TraceTally};
+pub use file::{FileError, FileProblem};
 pub use merge::MergeError;
 pub use op::{Op, OpFacts, Role, Tier};
 pub use run::{ColdStart, Exit, Run};

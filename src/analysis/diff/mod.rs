@@ -9,8 +9,8 @@ mod table;
 pub use conditions::Difference;
 pub use gate::{Gate, Limit, gate};
 
+use super::plan::Plan;
 use super::side::Side;
-use super::view::Plan;
 use super::{CostModel, Options, Result, notes, refuse, report};
 use crate::profile::Profile;
 use crate::render::{Format, Report};

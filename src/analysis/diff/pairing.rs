@@ -1,7 +1,8 @@
 //! Which runtime of the base is compared with which of the head.
 
 use super::{Compared, SIDES};
-use crate::analysis::side::{Selection, Side, best_basis, select};
+use crate::analysis::selection::{Selection, best_basis, select};
+use crate::analysis::side::Side;
 use crate::analysis::{Result, Scope, refuse};
 use crate::profile::Runtime;
 

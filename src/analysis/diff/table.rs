@@ -6,7 +6,8 @@ use crate::analysis::breakdown::{self, Entry, Part, RowKind, Subject};
 use crate::analysis::field::{self, Field, rounded_for};
 use crate::analysis::measure::Measure;
 use crate::analysis::notes::{counted, whole};
-use crate::analysis::view::{Plan, name_of};
+use crate::analysis::plan::Plan;
+use crate::analysis::view::name_of;
 use crate::analysis::{Amount, Grouping, Options, SortKey, View, rank};
 use crate::render::{Audience, Cell, Column, Format, Kind, Row, Table};
 use indexmap::IndexMap;
@@ -189,7 +190,7 @@ impl Maker<'_> {
             sorted.sort_by_cached_key(|change| !self.has_changed(change));
             top = top.min(sorted.partition_point(|change| self.has_changed(change)));
         }
-        rank::cut(sorted, top, self.options, |change| change.subject)
+        rank::cut(sorted, top, self.options, |change| change.subject.names())
     }
 
     fn columns(&self) -> Vec<Column> {

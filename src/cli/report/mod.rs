@@ -4,6 +4,7 @@ mod clock;
 pub mod shared;
 
 use crate::analysis::{self, Clock, Options, SideBySide, View};
+use crate::input;
 use crate::profile::write_atomically;
 use crate::render::Format;
 use anyhow::Context;
@@ -48,7 +49,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         inputs.push(shared::recorded(shared::LATEST)?);
     }
     for output in [&shared.output, &save_costs] {
-        shared::protect(inputs.iter().chain(shared.inputs()), output.as_deref())?;
+        input::protect(inputs.iter().chain(shared.inputs()), output.as_deref())?;
     }
     anyhow::ensure!(
         save_costs.is_none() || save_costs != shared.output,
@@ -58,7 +59,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let mut options = Options { clock: clock.or_else(clock::detect), ..shared.options()? };
     let wants_classes = shared.view.map_or(shared.format() == Format::Html, |view| view == View::Classes);
     let mut side_by_side = (inputs.len() > 1 && wants_classes).then(SideBySide::default);
-    let (profile, merge_notes) = shared::merge(&inputs, sizes_from.as_deref(), |path, profile| {
+    let build = sizes_from.as_deref().map(super::pystats::describe).transpose()?;
+    let (profile, merge_notes) = input::merge(&inputs, build.as_ref(), |path, profile| {
         let Some(tables) = &mut side_by_side else { return Ok(()) };
         options.scope = shared.scope(&[profile]);
         Ok(tables.add(&benchmark_name(path, &inputs), profile, &model, &options)?)

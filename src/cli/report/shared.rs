@@ -2,9 +2,8 @@
 
 use crate::analysis::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
 use crate::cli::output;
-use crate::import::pystats;
 use crate::input;
-use crate::profile::{Profile, Recording, Tier};
+use crate::profile::{Profile, Tier};
 use crate::render::{Format, Report};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -140,67 +139,4 @@ pub fn recorded(name: &str) -> Result<PathBuf> {
     let runs = if name == PREVIOUS { "`opcost run` twice" } else { "`opcost run -- COMMAND`" };
     ensure!(Path::new(name).exists(), "there is no {name} here; name the input, or record it with {runs}");
     Ok(name.into())
-}
-
-/// Refuses an output that would replace an input.
-pub fn protect<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>, output: Option<&Path>) -> Result<()> {
-    let Some(output) = output else { return Ok(()) };
-    let real = output.canonicalize().or_else(|_| std::path::absolute(output))?;
-    let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
-    ensure!(
-        !inputs.any(|input| pystats::is_read_from(&input, &real)),
-        "{} is an input; write to another file",
-        output.display()
-    );
-    Ok(())
-}
-
-/// Gives imported pystats counts the sizes of a build, and minds that some input takes them.
-#[derive(Default)]
-pub struct Sizes {
-    is_asked: bool,
-    is_taken: bool,
-}
-
-impl Sizes {
-    pub fn apply(&mut self, build: Option<&Recording>, profile: &mut Profile) -> Result<()> {
-        if let Some(build) = build {
-            self.is_asked = true;
-            self.is_taken |= pystats::apply_sizes(profile, build)?;
-        }
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<()> {
-        ensure!(
-            self.is_taken || !self.is_asked,
-            "--sizes-from is for pystats counts, and no input has any; a recorded profile has its own sizes"
-        );
-        Ok(())
-    }
-}
-
-/// Merges the inputs at `paths`, each of which `visit` sees with the sizes from `python`.
-pub fn merge(
-    paths: &[PathBuf],
-    python: Option<&Path>,
-    mut visit: impl FnMut(&Path, &Profile) -> Result<()>,
-) -> Result<(Profile, Vec<String>)> {
-    let build = python.map(crate::cli::pystats::describe).transpose()?;
-    let (mut sizes, mut with_detail) = (Sizes::default(), std::collections::BTreeSet::new());
-    let merged = input::merge(paths, |path, profile| {
-        sizes.apply(build.as_ref(), profile)?;
-        let detailed = profile.recordings.iter().filter(|recording| recording.counts.detail.is_some());
-        with_detail.extend(detailed.map(|r| (r.runtime.to_string(), r.runtime.build.clone())));
-        visit(path, profile)
-    })?;
-    sizes.finish()?;
-    let lost = merged.recordings.iter().filter(|recording| {
-        let key = (recording.runtime.to_string(), recording.runtime.build.clone());
-        recording.counts.detail.is_none() && with_detail.contains(&key)
-    });
-    let notes =
-        lost.map(|r| format!("Only some inputs of {} have counts by line, so the sum has none.", r.runtime));
-    let notes = notes.collect();
-    Ok((merged, notes))
 }
