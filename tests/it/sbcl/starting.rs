@@ -101,11 +101,13 @@ fn a_fasl_made_without_opcost_is_named() {
 
 #[test]
 fn an_executable_saved_under_opcost_runs_with_and_without_it() {
-    let save = "(mix 0)
+    let save = "(defvar *hooked* #'gc)
+                (mix 0)
                 (ignore-errors (save-lisp-and-die \"missing/app\"))
                 (mix 0)
                 (save-lisp-and-die \"app\" :executable t :save-runtime-options t
-                                   :toplevel (lambda () (main) (print (funcall (compile nil '(lambda () 1))))))";
+                                   :toplevel (lambda () (main) (funcall *hooked*)
+                                               (print (funcall (compile nil '(lambda () 1))))))";
     for sbcl in sbcls() {
         let scratch = Scratch::new();
         scratch.write("run.lisp", &format!("{PROGRAM}{save}"));

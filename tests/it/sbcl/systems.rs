@@ -10,9 +10,9 @@ fn listing(scratch: &Scratch, folder: &Path) -> String {
     text(&scratch.command("find").arg(folder).args(["-printf", "%p %T@\n"]).output().unwrap().stdout)
 }
 
-fn record_with_cache(scratch: &Scratch, sbcl: &str, file: &str) -> (String, Recording) {
-    let mut command = scratch.opcost(&["run", "-q", "--", sbcl, "--script", file]);
-    let output = command.env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap();
+fn record_with_cache(scratch: &Scratch, sbcl: &str, script: &[&str]) -> (String, Recording) {
+    let mut command = scratch.opcost(&["run", "-q", "--", sbcl, "--script"]);
+    let output = command.args(script).env("XDG_CACHE_HOME", scratch.path("cache")).output().unwrap();
     assert!(output.status.success(), "{}", text(&output.stderr));
     (text(&output.stdout), recording(Profile::read(scratch.path("opcost.json")).unwrap()))
 }
@@ -39,7 +39,7 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
                 .unwrap();
             let before = listing(&scratch, &scratch.path(users_fasls));
             assert!(before.contains("mixer.fasl"));
-            let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, "run.lisp").1);
+            let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, &["run.lisp"]).1);
             assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 7);
             assert_eq!(cold.counts.ops, warm.counts.ops);
             let expansions =
@@ -51,11 +51,33 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
 }
 
 #[test]
+fn builds_that_the_user_keeps_apart_stay_apart() {
+    let run = "(require :asdf)
+        (push (intern (second *posix-argv*) :keyword) *features*)
+        (asdf:initialize-output-translations
+          `(:output-translations (t (,(uiop:getcwd) ,(second *posix-argv*) :**/ :*.*.*)) :ignore-inherited-configuration))
+        (asdf:load-asd (truename \"kind.asd\"))
+        (let ((*standard-output* (make-broadcast-stream))) (asdf:load-system \"kind\"))
+        (princ (kind))";
+    for sbcl in sbcls() {
+        let scratch = Scratch::new();
+        scratch
+            .write("kind.asd", "(defsystem \"kind\" :components ((:file \"kind\")))")
+            .write("kind.lisp", "(defun kind () #+checked :checked #+fast :fast)")
+            .write("run.lisp", run);
+        for kind in ["CHECKED", "FAST"] {
+            assert_eq!(record_with_cache(&scratch, &sbcl, &["run.lisp", kind]).0, kind);
+            assert!(!scratch.path(kind).join(scratch.path("kind.fasl").strip_prefix("/").unwrap()).exists());
+        }
+    }
+}
+
+#[test]
 fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
     for sbcl in sbcls() {
         let scratch = Scratch::new();
         let [cold, warm, again] = [(); 3].map(|()| {
-            let (printed, recording) = record_with_cache(&scratch, &sbcl, &fixture("suites.lisp"));
+            let (printed, recording) = record_with_cache(&scratch, &sbcl, &[&fixture("suites.lisp")]);
             assert_eq!(printed, "(T T T)");
             recording.counts.ops
         });

@@ -2,6 +2,9 @@
 
 (in-package "OPCOST-HOOKS")
 
+(defvar *attached* t
+  "False in a saved core. Its agent is gone, yet the program may have kept a hooked function, such as #'GC.")
+
 (defmacro agent (name result &rest types-and-values)
   "Calls the agent by address: a linkage-table entry would outlive it in a saved core.
 The agent takes locks, so the thread must not be stopped or interrupted in there."
@@ -9,12 +12,13 @@ The agent takes locks, so the thread must not be stopped or interrupted in there
         collect type into types
         collect value into values
         finally (return
-                  `(sb-sys:without-gcing
-                     (sb-alien:alien-funcall
-                      (sb-alien:sap-alien
-                       (load-time-value (sb-sys:int-sap (sb-sys:find-dynamic-foreign-symbol-address ,name)))
-                       (function ,result ,@types))
-                      ,@values)))))
+                  `(when *attached*
+                     (sb-sys:without-gcing
+                       (sb-alien:alien-funcall
+                        (sb-alien:sap-alien
+                         (load-time-value (sb-sys:int-sap (sb-sys:find-dynamic-foreign-symbol-address ,name)))
+                         (function ,result ,@types))
+                        ,@values))))))
 
 (defun mark-incomplete (control &rest arguments)
   (let ((reason (with-standard-io-syntax
@@ -25,7 +29,7 @@ The agent takes locks, so the thread must not be stopped or interrupted in there
 (defun reserve-counters (count)
   "The GS offset of the first of COUNT new counters, or NIL. The host hears of that."
   (let ((base (agent "opcost_counters" (sb-alien:unsigned 32) (sb-alien:unsigned 32) (* count (/ +counter-bytes+ 8)))))
-    (and (plusp base) base)))
+    (and base (plusp base) base)))
 
 (defun add-to-counter (counter amount)
   (agent "opcost_sbcl_add" sb-alien:void (sb-alien:unsigned 32) counter (sb-alien:signed 64) amount))
@@ -43,6 +47,9 @@ The agent takes locks, so the thread must not be stopped or interrupted in there
 
 (defun call-as-compile-time (function &rest arguments)
   (call-compiling t (lambda () (apply function arguments))))
+
+(defun call-as-program (function &rest arguments)
+  (call-compiling nil (lambda () (apply function arguments))))
 
 ;;;; Records are in the format of the postcard crate. record.rs has their layout.
 

@@ -1,4 +1,4 @@
-;;;; Gives ASDF a FASL cache of opcost's own, and makes a cold cache count the same as a warm one.
+;;;; Gives ASDF a FASL cache of opcost's own, and keeps building out of the program's counts.
 
 (in-package "OPCOST-HOOKS")
 
@@ -11,16 +11,17 @@
 (defparameter *fasl-folder* (concatenate 'string (native-directory *load-truename*) "fasl"))
 
 (defun translate-privately (translate path)
-  "Sends to opcost's folder all FASLs, and whatever else ASDF would put in the user's cache."
+  "Sends to opcost's folder all FASLs, and whatever else ASDF would put in the user's cache.
+Each goes under its usual name, so that builds which the user keeps apart stay apart."
   (let ((usual (funcall translate path)))
-    (if (and (typep usual '(and pathname (not logical-pathname)))
-             (eq (first (pathname-directory usual)) :absolute)
-             (not (wild-pathname-p usual))
-             (or (equal (pathname-type usual) sb-fasl:*fasl-file-type*) (not (equal usual (pathname path)))))
-        (let ((name (sb-ext:native-namestring (translate-logical-pathname path))))
-          (sb-ext:parse-native-namestring
-           (if (starts-with-p *fasl-folder* name) name (concatenate 'string *fasl-folder* name))))
-        usual)))
+    (cond ((not (and (typep usual '(and pathname (not logical-pathname)))
+                     (eq (first (pathname-directory usual)) :absolute)
+                     (not (wild-pathname-p usual))))
+           usual)
+          ((starts-with-p *fasl-folder* (native-directory (translate-logical-pathname path))) (pathname path))
+          ((or (equal (pathname-type usual) sb-fasl:*fasl-file-type*) (not (equal usual (pathname path))))
+           (sb-ext:parse-native-namestring (concatenate 'string *fasl-folder* (sb-ext:native-namestring usual))))
+          (t usual))))
 
 (defun perform-apart (perform operation component)
   "Building is compile time. Testing, and an operation of the user's own, are the program."
@@ -33,9 +34,6 @@
                           ;; ASDF names its temporary files by the program's random numbers.
                           (let ((*random-state* (make-random-state))) (funcall perform operation component))
                           (funcall perform operation component))))))
-
-(defun call-as-program (function &rest arguments)
-  (call-compiling nil (lambda () (apply function arguments))))
 
 (defparameter *asdf-hooks*
   '(("ASDF/OUTPUT-TRANSLATIONS" "APPLY-OUTPUT-TRANSLATIONS" translate-privately)

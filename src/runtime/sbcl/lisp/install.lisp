@@ -79,7 +79,8 @@
 
 (defun install ()
   (loop for (name) in *hooks* unless (fboundp name) do (error "it has no ~A" name))
-  (setf *gc-counter* (reserve-counters 1)
+  (setf *attached* t
+        *gc-counter* (reserve-counters 1)
         (car *gc-time*) sb-ext:*gc-run-time*)
   (when *gc-counter*
     (log-record :start (lisp-implementation-version) *gc-counter*)
@@ -90,6 +91,7 @@
         (when code (arm-and-keep code))))))
 
 (defun uninstall ()
+  (setf *attached* nil)
   (loop for (name) in (append *hooks* (asdf-hooks)) do (sb-int:unencapsulate name :opcost))
   (dolist (pointer (shiftf (car *armed*) nil))
     (let ((code (sb-ext:weak-pointer-value pointer)))
