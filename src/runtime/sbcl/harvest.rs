@@ -2,7 +2,8 @@
 
 use super::flow::{self, Stop};
 use super::forms::Source;
-use super::record::{COUNTER_BYTES, LOG_KIND, Record, Unit};
+use super::log::{Armed, Records};
+use super::record::{COUNTER_BYTES, Unit};
 use crate::profile::{Counts, Detail, Function, Op, Recording, Runtime, Site, Tally, Tier, Time};
 use crate::runtime::{Harvest, Log, Snapshot};
 use crate::shared::layout::block;
@@ -18,51 +19,6 @@ const NO_FILE: &str = "<eval>";
 const PRECOMPILED: &str = "Only code compiled under opcost is counted. SBCL's own functions and contribs are precompiled, and were not.";
 const DAMAGED: &str =
     "SBCL's description of some code was damaged, so that code was left out; clear opcost's cache";
-
-/// A unit that was armed.
-struct Armed<'a> {
-    base: u32,
-    probes: u32,
-    marks: u32,
-    unit: &'a [u8],
-    /// Which of the log's lists of features it was loaded under.
-    features: usize,
-}
-
-#[derive(Default)]
-struct Records<'a> {
-    version: &'a str,
-    gc_ns_counter: Option<u32>,
-    features: Vec<Vec<String>>,
-    units: Vec<Armed<'a>>,
-    /// Each stop's counter and place, by the base of its unit.
-    stops: HashMap<u32, Vec<(u32, u32)>>,
-    precompiled: Vec<&'a str>,
-    damaged: bool,
-}
-
-impl<'a> Records<'a> {
-    fn read(log: &'a Log) -> Self {
-        let mut all = Self { features: vec![Vec::new()], ..Self::default() };
-        for (_, bytes) in log.records().filter(|&(kind, _)| kind == LOG_KIND) {
-            match postcard::from_bytes(bytes) {
-                Ok(Record::Start { version, gc_ns_counter }) => {
-                    (all.version, all.gc_ns_counter) = (version, Some(gc_ns_counter));
-                }
-                Ok(Record::Features(features)) => all.features.push(features),
-                Ok(Record::Unit { base, probes, marks, unit }) => {
-                    all.units.push(Armed { base, probes, marks, unit, features: all.features.len() - 1 });
-                }
-                Ok(Record::Stop { counter, base, pc }) => {
-                    all.stops.entry(base).or_default().push((counter, pc))
-                }
-                Ok(Record::Precompiled(fasl)) => all.precompiled.push(fasl),
-                Err(_) => all.damaged = true,
-            }
-        }
-        all
-    }
-}
 
 /// What `snapshot` holds. With `detail`, sites are kept apart by form and have their sampled time.
 pub fn harvest(runtime: &Runtime, detail: bool, log: &Log, snapshot: &Snapshot) -> Harvest {

@@ -7,6 +7,7 @@ mod flow;
 mod forms;
 mod harvest;
 mod hooks;
+mod log;
 mod record;
 
 use super::{Attachment, Harvest, Log, Newcomer, Reader, Refusal, Settings, Snapshot, Vm, counts_as_text};
@@ -66,18 +67,18 @@ impl Reader for Build {
         harvest::harvest(&self.runtime, self.detail, log, snapshot)
     }
 
-    /// `active` asks nothing. `function PACKAGE\nNAME` asks for a function's counts, with its local functions'.
+    /// `active` asks nothing. `function` asks for a function's counts, and is followed by pairs of lines: a package,
+    /// and the function's name as it is written there.
     fn answer(&self, request: &str, counts: &dyn Fn() -> Counts) -> Option<String> {
         if request == "active" {
             return Some(String::new());
         }
-        let (package, name) = request.strip_prefix("function ")?.split_once('\n')?;
-        let inside = format!(" :IN {name})");
+        let mut lines = request.strip_prefix("function ")?.lines();
+        let names: HashMap<&str, &str> = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
         let mut own = Counts::default();
         for (function, sites) in counts().detail?.functions {
-            if function.package.as_deref() == Some(package)
-                && (function.name == name || function.name.ends_with(&inside))
-            {
+            let name = function.package.as_deref().and_then(|package| names.get(package));
+            if name.is_some_and(|name| is_part_of(&function.name, name)) {
                 for (site, tally) in sites {
                     own.ops.entry(site.op).or_default().add(&tally).ok()?;
                 }
@@ -85,4 +86,11 @@ impl Reader for Build {
         }
         Some(counts_as_text(&own))
     }
+}
+
+/// Whether the function called `part` is the one called `whole`, or a method or a local function of it.
+fn is_part_of(part: &str, whole: &str) -> bool {
+    part == whole
+        || part.ends_with(&format!(" :IN {whole})"))
+        || part.starts_with(&format!("(SB-PCL::FAST-METHOD {whole} "))
 }

@@ -1,6 +1,6 @@
 //! Functions, lines and time.
 
-use super::{fixture, record};
+use super::{count, fixture, record, script};
 use crate::support::{Scratch, sbcls};
 
 #[test]
@@ -34,6 +34,25 @@ fn vops_have_their_function_package_and_line() {
             }
             assert_eq!(counts.outside_time.is_some(), !flags.is_empty());
         }
+    }
+}
+
+#[test]
+fn a_functions_counts_include_its_methods_and_local_functions_from_any_package() {
+    for sbcl in sbcls() {
+        assert_eq!(script(&sbcl, "methods.lisp").0, "21 21 300 4000 ");
+    }
+}
+
+#[test]
+fn code_compiled_in_a_deleted_package_is_counted() {
+    let program = "(let ((*package* (make-package :gone)))
+                     (delete-package *package*)
+                     (funcall (compile nil '(lambda (n) (declare (fixnum n)) (logxor n 5))) 1))";
+    for sbcl in sbcls() {
+        let counts =
+            record(Scratch::new().write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]).1.counts;
+        assert_eq!(count(&counts, "(LAMBDA (N))", "LOGXOR"), 1);
     }
 }
 

@@ -25,13 +25,13 @@
   "Arms the probes in CODE, if it has any, and describes them to the host."
   (destructuring-bind (&optional description counters marks &rest stops) (code-probes code)
     (declare (ignore stops))
-    (let* ((sites (loop for index from 1 below (length marks) by 2 maximize (aref marks index)))
-           (base (and description (reserve-counters (max 1 (+ (length counters) (or sites 0)))))))
+    (let* ((sites (or (loop for index from 1 below (length marks) by 2 maximize (aref marks index)) 0))
+           (base (and description (reserve-counters (max 1 (+ (length counters) sites))))))
       (when base
         ;; The host needs them to find its way among the forms of a source file.
         (unless (equal *features* *logged-features*)
           (log-record :features (map 'vector #'string (setf *logged-features* (copy-list *features*)))))
-        (log-record :unit base (length counters) (or sites 0) description)
+        (log-record :unit base (length counters) sites description)
         (flet ((counter (index) (+ base (* index +counter-bytes+))))
           (loop for offset across counters
                 for index from 0

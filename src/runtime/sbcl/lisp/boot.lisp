@@ -40,7 +40,7 @@
             (funcall (find-symbol "INSTALL" "OPCOST-HOOKS"))))
       (error (condition)
         (mark-incomplete "SBCL ~A ran uncounted: its internals are not those that opcost knows (~A). ~
-                          Use an SBCL from 2.2.9 to 2.6.5."
+                          Use an SBCL from 2.2.9 to 2.6.5"
                          (lisp-implementation-version) condition)))))
 
 (boot *load-truename*)

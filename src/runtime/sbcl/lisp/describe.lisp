@@ -20,6 +20,9 @@
     (when (and file-info path (< (first path) (length (sb-c::file-info-positions file-info))))
       (cons (aref (sb-c::file-info-positions file-info) (first path)) (rest path)))))
 
+(defun first-symbol (name)
+  (and (consp name) (symbolp (first name)) (first name)))
+
 (defun main-function (function)
   "The function that FUNCTION is an entry point of, or FUNCTION."
   (let* ((entered (or (and (search "XEP" (string (first-symbol (sb-c::functional-debug-name function))))
@@ -27,9 +30,6 @@
                       function))
          (dispatch (if (sb-c::lambda-p entered) (sb-c::lambda-optional-dispatch entered) entered)))
     (or (and dispatch (sb-c::optional-dispatch-main-entry dispatch)) entered)))
-
-(defun first-symbol (name)
-  (and (consp name) (symbolp (first name)) (first name)))
 
 (defun function-name (function)
   "Its name, without what differs between runs and checkouts: file names and the numbers of gensyms."
@@ -58,7 +58,10 @@
 (defun describe-function (function form)
   (let* ((name (function-name function))
          (symbol (if (typep name '(cons (eql setf))) (second name) name))
-         (package (or (and (symbolp symbol) (symbol-package symbol)) *package*)))
+         (package (cond ((and (symbolp symbol) (symbol-package symbol)))
+                        ((package-name *package*) *package*)
+                        ;; The program has deleted its current package.
+                        (t (find-package "COMMON-LISP-USER")))))
     (list (if (stringp name) name (print-name name package)) (package-name package) form)))
 
 (defun routine-bytes (site)

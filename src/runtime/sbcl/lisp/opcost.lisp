@@ -76,12 +76,16 @@
   (values))
 
 (defun function-counts (function)
-  "The counts of FUNCTION, a function or its name, and of its local functions, since they were last cleared."
+  "The counts of FUNCTION, a function or its name, since they were last cleared.
+They include those of its methods and local functions."
   (let* ((name (if (functionp function) (nth-value 2 (function-lambda-expression function)) function))
-         (symbol (if (typep name '(cons (eql setf))) (second name) name))
-         (package (or (and (symbolp symbol) (symbol-package symbol)) *package*)))
-    (values (ask "function ~A~%~A"
-                 (package-name package)
-                 (with-standard-io-syntax
-                   (let ((*package* package))
-                     (write-to-string name :readably nil :gensym nil)))))))
+         (symbol (if (typep name '(cons (eql setf))) (second name) name)))
+    ;; A method or a local function is named as in the package that was current when it was compiled.
+    (values (ask "function ~{~A~%~A~%~}"
+                 (loop for package in (if (and (symbolp symbol) (symbol-package symbol))
+                                          (list-all-packages)
+                                          (list *package*))
+                       collect (package-name package)
+                       collect (with-standard-io-syntax
+                                 (let ((*package* package))
+                                   (write-to-string name :readably nil :gensym nil))))))))

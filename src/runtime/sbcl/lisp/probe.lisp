@@ -110,7 +110,7 @@ its label and what it says is running: 0 for nothing counted, or else 1 + a site
   `(handler-case (sb-int:with-float-traps-masked (:overflow :underflow :inexact :invalid :divide-by-zero)
                    ,@body)
      (error (condition)
-       (mark-incomplete "Some code could not be counted on this SBCL (~A). Please report it." condition)
+       (mark-incomplete "Some code could not be counted on this SBCL (~A). Please report it" condition)
        nil)))
 
 (defun assemble-probed-sections (assemble asmstream entries segment)
