@@ -39,7 +39,8 @@ pub fn read(path: &Path, bytes: &[u8]) -> anyhow::Result<Profile> {
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n")
+    let text = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn names_the_reader(line: &str) -> bool {
@@ -129,8 +130,16 @@ mod tests {
         let expected = vec![("CALL".into(), 6_617_363, 172_051_438), ("MOVE".into(), 1, 0)];
         assert_eq!(rows(&text), Ok(expected.clone()));
         assert_eq!(rows(&format!("\u{feff}Title\n{}", text.replace('\n', " \r\n\r\n"))), Ok(expected));
-        let profile = read(Path::new("t"), text.as_bytes()).unwrap();
-        assert_eq!(profile.recordings[0].runtime.to_string(), "SBCL 2.6.5");
+    }
+
+    #[test]
+    fn the_runtime_is_named_without_colour_codes_or_a_bom() {
+        let coloured = HEAD.replace("SBCL version 2.6.5", "\x1b[1;31mSBCL\x1b[0m version 2.6.5\x1b[0m");
+        let starting_there = format!("\u{feff}{}", HEAD.split_once('\n').unwrap().1);
+        for head in [HEAD, &coloured, &starting_there] {
+            let profile = read(Path::new("t"), format!("{head}\"MOVE\" 1.0d0 0.0d0\n").as_bytes()).unwrap();
+            assert_eq!(profile.recordings[0].runtime.to_string(), "SBCL 2.6.5");
+        }
     }
 
     #[test]
