@@ -27,7 +27,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
-use thresholds::Thresholds;
+use thresholds::{STRESS_VARIABLE, Thresholds, sets_jit_threshold};
 
 /// The variable that fixes the order of sets and so the counts.
 pub const HASH_SEED: &str = "PYTHONHASHSEED";
@@ -69,9 +69,7 @@ pub(crate) struct CPython {
 
 impl CPython {
     pub fn new(settings: &Settings) -> Self {
-        let sets_jit_threshold =
-            THRESHOLDS.iter().any(|each| each.jit && settings.thresholds.contains_key(each.name));
-        let jit = settings.jit.or((settings.aggressive || sets_jit_threshold).then_some(true));
+        let jit = settings.jit.or(sets_jit_threshold(settings).then_some(true));
         Self {
             settings: Settings { jit, ..settings.clone() },
             builds: BTreeMap::new(),
@@ -130,13 +128,13 @@ impl Vm for CPython {
             command.env("PYTHON_JIT", if on { "1" } else { "0" });
         }
         // CPython's own ways to set a threshold would hide the stock counter that a stub looks for.
-        for threshold in &THRESHOLDS {
-            if threshold.jit
-                && (self.settings.aggressive || self.settings.thresholds.contains_key(threshold.name))
-            {
-                let variables = threshold.stock.iter().filter_map(|stock| stock.variable);
-                variables.chain(["PYTHON_JIT_STRESS"]).for_each(|variable| _ = command.env_remove(variable));
-            }
+        if sets_jit_threshold(&self.settings) {
+            let variables =
+                THRESHOLDS.iter().flat_map(|threshold| threshold.stock).filter_map(|stock| stock.variable);
+            variables
+                .map(|(name, _)| name)
+                .chain([STRESS_VARIABLE])
+                .for_each(|name| _ = command.env_remove(name));
         }
     }
 
@@ -163,12 +161,12 @@ impl Vm for CPython {
     }
 
     fn thresholds(&self) -> BTreeMap<String, u32> {
-        let in_force = self.builds.values().flatten().flat_map(|harvester| &harvester.thresholds.values);
         let asked = |name: &str| self.settings.aggressive || self.settings.thresholds.contains_key(name);
-        in_force
-            .filter(|(name, _)| asked(name))
-            .map(|(name, in_force)| (name.to_string(), in_force.value))
-            .collect()
+        let set = self.builds.values().flatten().flat_map(|harvester| {
+            let Thresholds { values, by_variable, .. } = &harvester.thresholds;
+            values.iter().filter(|(name, _)| asked(name) || by_variable.contains(name))
+        });
+        set.map(|(name, in_force)| (name.to_string(), in_force.value)).collect()
     }
 }
 

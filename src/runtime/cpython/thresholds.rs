@@ -38,8 +38,8 @@ pub struct Stock {
     pub(super) backoff: u16,
     /// Its greatest value.
     pub greatest: u32,
-    /// The variable that CPython reads it from.
-    pub(super) variable: Option<&'static str>,
+    /// The variable that CPython reads it from, and the value that [`STRESS_VARIABLE`] gives it.
+    pub(super) variable: Option<(&'static str, u32)>,
 }
 
 const fn stock(minor: u8, constant: &'static str, value: u32, backoff: u16, greatest: u32) -> Stock {
@@ -51,6 +51,8 @@ pub(super) const COOLDOWN: &str = "cooldown";
 pub(super) const JUMP_BACKWARD: &str = "jump-backward";
 pub(super) const SIDE_EXIT: &str = "side-exit";
 pub(super) const RESUME: &str = "resume";
+
+pub(super) const STRESS_VARIABLE: &str = "PYTHON_JIT_STRESS";
 
 const WHY_NO_GREATER: &str = "a counter has 12 bits, and 13 from 3.15; 3.11's can only be lowered";
 
@@ -97,7 +99,7 @@ pub static THRESHOLDS: [Threshold; 5] = [
             stock(13, "JUMP_BACKWARD_INITIAL_VALUE", 16, 4, 4095),
             stock(14, "JUMP_BACKWARD_INITIAL_VALUE", 4095, 12, 4095),
             Stock {
-                variable: Some("PYTHON_JIT_JUMP_BACKWARD_INITIAL_VALUE"),
+                variable: Some(("PYTHON_JIT_JUMP_BACKWARD_INITIAL_VALUE", 63)),
                 ..stock(15, "JUMP_BACKWARD_INITIAL_VALUE", 4000, 6, 8191)
             },
         ],
@@ -113,7 +115,7 @@ pub static THRESHOLDS: [Threshold; 5] = [
             stock(13, "COLD_EXIT_INITIAL_VALUE", 64, 6, 4095),
             stock(14, "SIDE_EXIT_INITIAL_VALUE", 4095, 12, 4095),
             Stock {
-                variable: Some("PYTHON_JIT_SIDE_EXIT_INITIAL_VALUE"),
+                variable: Some(("PYTHON_JIT_SIDE_EXIT_INITIAL_VALUE", 63)),
                 ..stock(15, "SIDE_EXIT_INITIAL_VALUE", 4000, 6, 8191)
             },
         ],
@@ -126,7 +128,7 @@ pub static THRESHOLDS: [Threshold; 5] = [
         reason: "a trace needs bytecode that has run; about twice jump-backward lets a function's loops go first",
         jit: true,
         stock: &[Stock {
-            variable: Some("PYTHON_JIT_RESUME_INITIAL_VALUE"),
+            variable: Some(("PYTHON_JIT_RESUME_INITIAL_VALUE", 127)),
             ..stock(15, "RESUME_INITIAL_VALUE", 8190, 6, 8191)
         }],
     },
@@ -170,6 +172,18 @@ impl Threshold {
     }
 }
 
+impl Stock {
+    /// The value that CPython takes from the user's environment. The stress variable has the last word.
+    fn by_variable(&self) -> Option<u32> {
+        let (name, under_stress) = self.variable?;
+        let stressed =
+            std::env::var(STRESS_VARIABLE).is_ok_and(|value| !value.is_empty() && !value.starts_with('0'));
+        let own =
+            || std::env::var(name).ok()?.parse().ok().filter(|value| (1..=self.greatest).contains(value));
+        stressed.then_some(under_stress).or_else(own)
+    }
+}
+
 /// A threshold as it is in one process.
 #[derive(Clone, Copy)]
 pub(super) struct InForce {
@@ -177,16 +191,23 @@ pub(super) struct InForce {
     pub value: u32,
 }
 
+pub(super) fn sets_jit_threshold(settings: &Settings) -> bool {
+    settings.aggressive
+        || THRESHOLDS.iter().any(|each| each.jit && settings.thresholds.contains_key(each.name))
+}
+
 /// The thresholds of one build under some settings.
 pub(super) struct Thresholds {
     pub values: BTreeMap<&'static str, InForce>,
     /// Why some of the settings cannot be put in force.
     pub refusals: Vec<String>,
+    /// The names of those that CPython's own variables set.
+    pub by_variable: Vec<&'static str>,
 }
 
 impl Thresholds {
     pub fn new(settings: &Settings, build: &Build) -> Self {
-        let (mut values, mut refusals) = (BTreeMap::new(), Vec::new());
+        let (mut values, mut refusals, mut by_variable) = (BTreeMap::new(), Vec::new(), Vec::new());
         for threshold in &THRESHOLDS {
             let (name, runtime) = (threshold.name, build.runtime());
             let asked = settings.thresholds.get(name);
@@ -197,6 +218,11 @@ impl Thresholds {
                     continue;
                 }
             };
+            if let Some(value) = stock.by_variable().filter(|_| !sets_jit_threshold(settings)) {
+                values.insert(name, InForce { stock, value });
+                by_variable.push(name);
+                continue;
+            }
             let pushed = settings.aggressive && !(threshold.jit && settings.jit == Some(false));
             let wanted = asked.copied().unwrap_or(if pushed { threshold.aggressive } else { stock.value });
             let value = threshold.check(wanted.into(), stock.greatest).unwrap_or_else(|why| {
@@ -205,12 +231,15 @@ impl Thresholds {
             });
             values.insert(name, InForce { stock, value });
         }
-        Self { values, refusals }
+        Self { values, refusals, by_variable }
     }
 
-    /// The threshold, if it differs from the stock one.
+    /// The threshold, if opcost has to change it.
     pub fn changed(&self, name: &str) -> Option<InForce> {
-        self.values.get(name).copied().filter(|in_force| in_force.value != in_force.stock.value)
+        self.values
+            .get(name)
+            .copied()
+            .filter(|in_force| in_force.value != in_force.stock.value && !self.by_variable.contains(&name))
     }
 }
 

@@ -176,3 +176,22 @@ fn the_command_lists_what_a_build_has_and_the_docs_show_its_table() {
     let page = std::fs::read_to_string(crate::support::repository("docs/thresholds.md")).unwrap();
     assert!(table.lines().all(|line| page.contains(line)), "docs/thresholds.md must hold:\n{table}");
 }
+
+#[test]
+fn values_from_cpython_s_own_variables_are_recorded_and_give_way_to_ours() {
+    let (own, stress) = (("PYTHON_JIT_JUMP_BACKWARD_INITIAL_VALUE", "200"), ("PYTHON_JIT_STRESS", "1"));
+    for (variables, flag) in [
+        (&[own][..], "--jit"),
+        (&[stress], "--jit"),
+        (&[own, stress], "--jit"),
+        (&[own, stress], "--aggressive"),
+    ] {
+        let scratch = Scratch::new();
+        let mut run =
+            scratch.opcost(&["run", flag, "--", &python("3.15"), "-c", &format!("import opcost{LOOP}")]);
+        assert!(run.envs(variables.iter().copied()).output().unwrap().status.success());
+        let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
+        let jumps = jumps_until_compiled("3.15", &profile.recordings[0].regions["it"]);
+        assert_eq!(jumps, u64::from(profile.runs[0].thresholds["jump-backward"]) + 1, "{variables:?} {flag}");
+    }
+}
