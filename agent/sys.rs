@@ -1,5 +1,6 @@
 //! System calls, made directly so that `errno` and cancellation are left alone, and a few things from libc.
 
+use alloc::vec::Vec;
 use core::arch::asm;
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -29,6 +30,7 @@ pub mod call {
     pub const SHUTDOWN: usize = 48;
     pub const SETSOCKOPT: usize = 54;
     pub const GETSOCKOPT: usize = 55;
+    pub const GETCWD: usize = 79;
     pub const GETEUID: usize = 107;
     pub const ARCH_PRCTL: usize = 158;
     pub const GETTID: usize = 186;
@@ -80,6 +82,23 @@ pub fn map_free(address: usize, length: usize) -> bool {
     let flags = MAP_PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE;
     // SAFETY: the flags forbid replacing a mapping.
     unsafe { syscall(call::MMAP, [address, length, READ_WRITE, flags, NO_FILE, 0]) == Some(address) }
+}
+
+/// `name` with the working folder before it, if it is the relative name of a file that exists.
+pub fn absolute(name: Vec<u8>) -> Vec<u8> {
+    if matches!(name.first(), None | Some(b'/' | b'<')) {
+        return name;
+    }
+    let (terminated, mut folder) = ([&name[..], &[0]].concat(), alloc::vec![0; 4096]);
+    // SAFETY: the first is a C string, and the second has the length given.
+    let length = unsafe {
+        syscall(call::ACCESS, [terminated.as_ptr() as usize, 0])
+            .and_then(|_| syscall(call::GETCWD, [folder.as_mut_ptr() as usize, folder.len()]))
+    };
+    length
+        .and_then(|length| folder.get(..length.checked_sub(1)?))
+        .map(|folder| [folder, b"/", &name].concat())
+        .unwrap_or(name)
 }
 
 /// The value of an environment variable, until the program changes it.

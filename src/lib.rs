@@ -30,3 +30,10 @@ mod shared;
 // The module that is shared with the agent has no `std`.
 #[cfg(recording)]
 extern crate alloc;
+
+/// The configuration of every property test: the same cases each time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,7 +1,7 @@
 //! Reads the interpreter's frames and code objects.
 
 use crate::shared::cpython::{Code, Objects};
-use crate::sys::{function, peek};
+use crate::sys::{self, function, peek};
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -67,7 +67,7 @@ impl Objects {
                 core::slice::from_raw_parts(data, apply(self.bytes_size, object)).to_vec()
             };
             Code {
-                file: field(self.file).map_or(Vec::new(), string),
+                file: sys::absolute(field(self.file).map_or(Vec::new(), string)),
                 name: field(self.name).map_or(Vec::new(), string),
                 first_line: peek(code + self.first_line),
                 line_table: field(self.line_table).map_or(Vec::new(), bytes),

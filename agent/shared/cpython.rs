@@ -301,7 +301,7 @@ wire_structs! {
 
     /// A code object. Equal ones are logged once.
     pub struct Code {
-        /// `co_filename` in UTF-8.
+        /// `co_filename` in UTF-8, made absolute if it names a file.
         pub file: Vec<u8>,
         /// `co_qualname` in UTF-8.
         pub name: Vec<u8>,

@@ -124,7 +124,14 @@ fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn nothing_recorded(outcome: &Outcome, destination: &Destination) -> anyhow::Error {
-    let gaps: Vec<&str> = outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(String::as_str).collect();
+    let gaps: Vec<&str> = outcome
+        .profile
+        .runs
+        .iter()
+        .flat_map(|run| &run.gaps)
+        .chain(&outcome.idle_notes)
+        .map(|why| why.trim_end_matches('.'))
+        .collect();
     let why = match gaps[..] {
         [] if outcome.interrupted.is_some() => "it was interrupted".into(),
         [] => {

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::Path;
 
 /// Programs that only start the one named in their arguments.
-const WRAPPERS: [&str; 10] =
-    ["sh", "bash", "dash", "zsh", "env", "nice", "nohup", "timeout", "setsid", "stdbuf"];
+const WRAPPERS: [&str; 11] =
+    ["sh", "bash", "dash", "zsh", "env", "exec", "nice", "nohup", "timeout", "setsid", "stdbuf"];
 
 fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
@@ -21,10 +21,23 @@ pub fn runtime_started_by(
     let (program, arguments) = message.split_once('\0')?;
     let first_line = interpreter_line(&folder.join(program)).unwrap_or_default();
     let arguments = if WRAPPERS.contains(&file_name(program)) { arguments } else { "" };
-    let words = [first_line.as_str(), arguments]
+    let commands = arguments.split([';', '&', '|', '\n']).chain([first_line.as_str()]);
+    [program]
         .into_iter()
-        .flat_map(|text| text.split([' ', '\t', '\0', ';', '\n']));
-    [program].into_iter().chain(words).find(|word| is_runtime(file_name(word))).map(Into::into)
+        .chain(commands.filter_map(program_of))
+        .find(|word| is_runtime(file_name(word)))
+        .map(Into::into)
+}
+
+/// The first word that is not a wrapper, or an option, assignment or number for one.
+fn program_of(command: &str) -> Option<&str> {
+    let is_preamble = |word: &&str| {
+        word.is_empty()
+            || word.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+            || word.contains('=')
+            || WRAPPERS.contains(&file_name(word))
+    };
+    command.split([' ', '\t', '\0']).find(|word| !is_preamble(word))
 }
 
 fn interpreter_line(script: &Path) -> Option<String> {

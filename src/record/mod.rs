@@ -51,18 +51,20 @@ pub struct Outcome {
     pub elapsed: Duration,
     /// Where the specializer and the JIT fired, with [`Settings::log_sites`].
     pub fired: BTreeSet<FiredSite>,
+    /// What runtimes that started, but ran nothing that is counted, say of their limits.
+    pub idle_notes: BTreeSet<String>,
 }
 
 /// Why there is no outcome.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The command could not be started.
-    #[error("cannot run `{program}`: {source}; {}", launch::remedy(source))]
+    #[error("cannot run `{program}`: {cause}; {}", launch::remedy(cause))]
     Start {
         /// Its name.
         program: String,
         /// Why not.
-        source: io::Error,
+        cause: io::Error,
     },
     /// The settings make no sense for the command's runtime, which was stopped before it started.
     #[error("{0}")]
@@ -92,13 +94,13 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         launch::variable(&command, HASH_SEED).filter(|seed| !seed.is_empty()).unwrap_or("0".into());
     command.env(HASH_SEED, &hash_seed);
     launch::join_session(&mut command, &agent, &server);
-    let (words, folder_of_command) = (launch::words(&command), launch::folder(&command));
+    let (words, root) = (launch::words(&command), sources::project_root(&launch::folder(&command)));
     let started = Instant::now();
     let mut session = session::Session::new(server, vms, &folder, tree::Tree::spawn(command)?)?;
     let ending = session.supervise(options, started)?;
     let mut totals = session.finish()?;
-    let root = sources::project_root(&folder_of_command);
-    sources::settle(&mut totals.profile, &folder_of_command, &root);
+
+    sources::settle(&mut totals.profile, &root);
     totals.profile.runs.push(Run {
         command: words,
         root: Some(root.to_string_lossy().into_owned()),
@@ -114,7 +116,15 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         system_ns: Some(ending.system.as_nanos() as u64),
     });
     let session::Ending { exit, timed_out, interrupted, elapsed, .. } = ending;
-    Ok(Outcome { profile: totals.profile, exit, timed_out, interrupted, elapsed, fired: totals.fired })
+    Ok(Outcome {
+        profile: totals.profile,
+        exit,
+        timed_out,
+        interrupted,
+        elapsed,
+        fired: totals.fired,
+        idle_notes: totals.idle_notes,
+    })
 }
 
 /// Like [`record`], after one run with no input or output that lets the command fill its caches.

@@ -22,11 +22,11 @@ const FAULTS: [(u64, &str); 5] = [
     ),
     (
         fault::NOT_AS_PLANNED,
-        "ran uncounted, because its memory did not match its file; was it replaced or patched?",
+        "ran uncounted, because its memory did not match its file; do not replace or patch the file during a run",
     ),
     (
         fault::LOST_CHILD,
-        "forked a child that could not reach opcost; has it no free file descriptor, or a network of its own?",
+        "forked a child that could not reach opcost; leave it a free file descriptor and opcost's network namespace",
     ),
     (fault::STRANGE_LAYOUT, "does not lay out its frames or traces as its version does; use a release build"),
     (

@@ -51,6 +51,7 @@ pub struct Totals {
     pub profile: Profile,
     pub gaps: BTreeSet<String>,
     pub fired: BTreeSet<FiredSite>,
+    pub idle_notes: BTreeSet<String>,
     pub cold_start: ColdStart,
     pub thresholds: BTreeMap<String, u32>,
 }
@@ -287,6 +288,7 @@ impl<'a> Session<'a> {
         self.totals.cold_start.compiled += cold_start.compiled;
         self.totals.cold_start.rewritten += cold_start.rewritten;
         if harvest.recording.counts.ops.is_empty() {
+            self.totals.idle_notes.extend(harvest.recording.notes);
             return Ok(());
         }
         if !self.described.iter().any(|known| Rc::ptr_eq(known, &reader)) {

@@ -12,9 +12,9 @@ pub fn project_root(folder: &Path) -> PathBuf {
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder).into()
 }
 
-/// `folder` is where the command started.
-pub fn settle(profile: &mut Profile, folder: &Path, root: &Path) {
-    let mut renamer = Renamer { folder, root, files: HashMap::new(), functions: HashMap::new() };
+/// Runtimes give files' absolute paths. Any other name is a label, such as `<string>`.
+pub fn settle(profile: &mut Profile, root: &Path) {
+    let mut renamer = Renamer { root, files: HashMap::new(), functions: HashMap::new() };
     for recording in &mut profile.recordings {
         let all = [&mut recording.counts]
             .into_iter()
@@ -25,7 +25,6 @@ pub fn settle(profile: &mut Profile, folder: &Path, root: &Path) {
 }
 
 struct Renamer<'a> {
-    folder: &'a Path,
     root: &'a Path,
     /// By the runtime's name for a file: its name in the profile, and its digest.
     files: HashMap<String, (String, Option<String>)>,
@@ -62,14 +61,11 @@ impl Renamer<'_> {
 
     fn rename(&mut self, function: &Arc<Function>, sources: &mut BTreeMap<String, String>) -> Arc<Function> {
         let (file, digest) = self.files.entry(function.file.clone()).or_insert_with_key(|name| {
-            let path = self.folder.join(name);
-            let found = path.canonicalize().ok().filter(|path| path.is_file());
+            let path = Some(PathBuf::from(name)).filter(|path| path.is_absolute());
+            let found = path.as_ref().and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file());
             let digest = found.as_ref().and_then(|path| std::fs::read(path).ok());
             // A link out of the project keeps the name that it has inside.
-            let inside = found
-                .iter()
-                .chain(Path::new(name).is_absolute().then_some(&path))
-                .find_map(|path| path.strip_prefix(self.root).ok());
+            let inside = found.iter().chain(&path).find_map(|path| path.strip_prefix(self.root).ok());
             let name =
                 inside.or(found.as_deref()).map_or(name.clone(), |path| path.to_string_lossy().into_owned());
             (name, digest.map(|bytes| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes))))

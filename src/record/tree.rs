@@ -32,7 +32,7 @@ impl Tree {
         // Orphans become this process's children, so that it knows when all have ended and what time they used.
         set_child_subreaper(Some(getpid()))?;
         let program = command.get_program().display().to_string();
-        let child = Pid::from_child(&command.spawn().map_err(|source| Error::Start { program, source })?);
+        let child = Pid::from_child(&command.spawn().map_err(|cause| Error::Start { program, cause })?);
         drop(command);
         // Each counted process takes a few descriptors here. The command keeps the limit that it was given.
         let file_limit = getrlimit(Resource::Nofile);

@@ -70,10 +70,9 @@ impl FromStr for SiteName {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_site_is_read_back(file in "[a-z: /]*", function in "[A-Za-z.<>]+", first_line: u32, offset: u32) {

@@ -163,9 +163,7 @@ impl Threshold {
         let stock = self.stock.iter().find(|stock| stock.minor == build.version().minor);
         match stock {
             None => Err(format!("it came with 3.{}", self.stock[0].minor)),
-            Some(_) if self.jit && (build.jit.is_none() || build.probe.free_threaded) => {
-                Err("it has no JIT".into())
-            }
+            Some(_) if self.jit && build.jit.is_none() => Err("it has no JIT".into()),
             Some(_) if !build.specializes() => Err("it does not specialize".into()),
             Some(stock) => Ok(stock),
         }
@@ -173,14 +171,16 @@ impl Threshold {
 }
 
 impl Stock {
-    /// The value that CPython takes from the user's environment. The stress variable has the last word.
+    /// The value that CPython takes from the user's environment. Its own variable has the last word.
     fn by_variable(&self) -> Option<u32> {
         let (name, under_stress) = self.variable?;
         let stressed =
             std::env::var(STRESS_VARIABLE).is_ok_and(|value| !value.is_empty() && !value.starts_with('0'));
-        let own =
-            || std::env::var(name).ok()?.parse().ok().filter(|value| (1..=self.greatest).contains(value));
-        stressed.then_some(under_stress).or_else(own)
+        let own = std::env::var(name)
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .filter(|value| (1..=self.greatest).contains(value));
+        own.or(stressed.then_some(under_stress))
     }
 }
 

@@ -180,3 +180,12 @@ else: unstable([False] * 10_000 + [False, False, True] * 30_000)";
         );
     }
 }
+
+#[test]
+fn a_relative_file_name_is_taken_from_where_the_code_ran() {
+    let scratch = crate::support::Scratch::new();
+    scratch.write("m.py", "").write("sub/m.py", "match 1:\n case {}: pass");
+    let source = "import os, runpy; os.chdir('sub'); runpy.run_path('m.py')";
+    let (_, profile) = scratch.record(&["--detail"], &[&crate::support::python("3.14"), "-c", source]);
+    assert_eq!(by_line(&profile.recordings[0].counts, "MATCH_MAPPING"), [(("sub/m.py", 2), 1)].into());
+}

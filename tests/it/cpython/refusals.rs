@@ -76,6 +76,7 @@ fn a_runtime_that_starts_without_the_agent_is_reported() {
         ("sys.executable + ' -c pass', shell=True, env={}", true),
         ("['env', '-u', 'LD_PRELOAD', sys.executable, '-c', '']", true),
         ("['/bin/echo', 'python3'], env={}", false),
+        ("'echo python3', shell=True, env={}", false),
     ];
     for (arguments, escapes) in cases {
         let source = format!("import subprocess, sys; subprocess.run({arguments})");

@@ -32,7 +32,11 @@ impl<'a> Codes<'a> {
 }
 
 fn decode(record: &[u8]) -> Decoded {
-    let code = Code::from_bytes(record).unwrap_or_default();
+    let mut code = Code::from_bytes(record).unwrap_or_default();
+    // The frame that checks what `__init__` returns has that name for a file, and 3.12's shim has this one.
+    if code.file == b"__init__" {
+        code.file = b"<shim>".into();
+    }
     let text = |bytes: &[u8]| {
         if bytes.is_empty() { "<interpreter>".into() } else { String::from_utf8_lossy(bytes).into_owned() }
     };

@@ -41,7 +41,6 @@ pub fn step_counts(steps: &[Step], flows: &[Flow], count: impl Fn(u32) -> u64) -
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     /// A loop of guards and calls that all share one exit. Step i's counters are 3i + 1 to 3i + 3.
     fn trace(calls: &[bool]) -> (Vec<Step>, Vec<Flow>) {
@@ -58,7 +57,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn counts_equal_a_simulation(calls in prop::collection::vec(any::<bool>(), 1..8), stays in prop::collection::vec(0usize..40, 0..10)) {

@@ -42,7 +42,6 @@ fn signed_number(bytes: &[u8]) -> i64 {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     #[test]
     fn each_form_moves_the_line_as_documented() {
@@ -54,7 +53,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_lines_come_back(lines in prop::collection::vec(0u32..1_000_000, 0..30), noise: Vec<u8>) {

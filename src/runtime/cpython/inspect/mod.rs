@@ -173,7 +173,12 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: Probe) -> Result<Build> {
         symbols: image.symbols.clone(),
         free_code: free_code.context("it does not export PyCode_Type")?,
         sealed: image.sealed.clone(),
-        jit: version.jit.as_ref().and_then(|layout| stencils::find(image, layout)),
+        // A free-threaded build may have stencils, but never makes a trace.
+        jit: version
+            .jit
+            .as_ref()
+            .filter(|_| !probe.free_threaded)
+            .and_then(|layout| stencils::find(image, layout)),
         probe,
     })
 }

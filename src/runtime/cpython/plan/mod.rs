@@ -182,17 +182,16 @@ impl Planner<'_> {
                 let events_left = |value: u32| (value as u16 + 1).wrapping_neg();
                 Warmup { field, stock: events_left(warmup.stock.value), wanted: events_left(warmup.value) }
             });
-        let jit_switch =
-            self.build.jit.as_ref().filter(|_| self.jit && !self.build.probe.free_threaded).and_then(|jit| {
-                Some(JitSwitch {
-                    is_initialized: self.symbol("Py_IsInitialized", bias).ok()?,
-                    ignores_environment: self.symbol("Py_IgnoreEnvironmentFlag", bias).ok()?,
-                    interpreter: versions::THREAD_INTERPRETER,
-                    flag: jit.flag.unwrap_or(0),
-                    new_optimizer: self.symbol("_PyOptimizer_NewUOpOptimizer", bias).unwrap_or(0),
-                    set_optimizer: self.symbol("_Py_SetTier2Optimizer", bias).unwrap_or(0),
-                })
-            });
+        let jit_switch = self.build.jit.as_ref().filter(|_| self.jit).and_then(|jit| {
+            Some(JitSwitch {
+                is_initialized: self.symbol("Py_IsInitialized", bias).ok()?,
+                ignores_environment: self.symbol("Py_IgnoreEnvironmentFlag", bias).ok()?,
+                interpreter: versions::THREAD_INTERPRETER,
+                flag: jit.flag.unwrap_or(0),
+                new_optimizer: self.symbol("_PyOptimizer_NewUOpOptimizer", bias).unwrap_or(0),
+                set_optimizer: self.symbol("_Py_SetTier2Optimizer", bias).unwrap_or(0),
+            })
+        });
         Startup { warmup, jit_switch }
     }
 
