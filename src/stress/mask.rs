@@ -38,6 +38,13 @@ const ADDRESS: &str = r"\bat 0x[0-9a-fA-F]{6,}\b|\b0x(?:0000)?7f[0-9a-f]{10}\b";
 
 static PADDING: LazyLock<Regex> = LazyLock::new(|| Regex::new("  +|===+|---+").expect("it is valid"));
 
+/// The title of a list of the slowest tests, then the list: pytest's, unittest's or regrtest's.
+static RANKING: LazyLock<Regex> = LazyLock::new(|| {
+    let title = r"(?m)^(=+ slowest (?:\d+ )?durations =+|Slowest test durations\n-+|\d+ slowest tests:)\n";
+    let entry = r"\d+\.\d+s .*|- \S+: \d.*|\((?:\d+ )?durations < .*";
+    Regex::new(&format!(r"{title}(?:(?:{entry})?\n)*")).expect("it is valid")
+});
+
 impl Mask {
     /// Durations and addresses.
     pub fn built_in() -> [Self; 3] {
@@ -78,6 +85,22 @@ pub fn survey(masks: &[Mask], stream: &'static str, text: &str) -> Vec<Masked> {
     }
     entries.retain(|entry| entry.places > 0);
     entries
+}
+
+/// `text` with its lists of the slowest tests emptied. Which tests they name, and how many, is a matter of time.
+pub fn without_rankings(text: &str) -> Cow<'_, str> {
+    if could_rank(text) { RANKING.replace_all(text, "$1\n") } else { text.into() }
+}
+
+/// What [`without_rankings`] takes from `text`.
+pub fn survey_rankings(stream: &'static str, text: &str) -> Option<Masked> {
+    let lists: Vec<_> = could_rank(text).then(|| RANKING.find_iter(text))?.collect();
+    let example = lists.first()?.as_str().lines().next()?.trim_matches(['=', ' ']).into();
+    Some(Masked { stream, what: "the slowest tests".into(), places: lists.len(), example })
+}
+
+fn could_rank(text: &str) -> bool {
+    text.contains("lowest ")
 }
 
 fn has_unit(line: &str) -> bool {
@@ -142,6 +165,21 @@ mod tests {
             ("<A object at 0x20001a0c0>", "<A object at 0x7f3a5c0012e0>"),
         ] {
             assert!(agree(one, other), "{one}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_the_slowest_tests_is_emptied_and_what_follows_is_kept() {
+        for (title, list) in [
+            ("== slowest 3 durations ==\n", "0.02s call     a.py::b\n\n(2 durations < 0.005s hidden.)\n"),
+            ("Slowest test durations\n-----\n", "0.001s     test_a (m.T.test_a)\n\n"),
+            ("10 slowest tests:\n", "- test_gc: 1.2 sec\n- test_os: 155 ms\n\n"),
+        ] {
+            assert_eq!(
+                without_rankings(&format!("..\n{title}{list}2 passed\n")),
+                format!("..\n{title}2 passed\n")
+            );
+            assert_eq!(without_rankings(list), list);
         }
     }
 

@@ -157,9 +157,10 @@ class Sums(unittest.TestCase):
 ";
     scratch.write("test_sums.py", suite);
     for runner in ["pytest", "unittest"] {
-        let mut command =
-            scratch.opcost(&["stress", "--format", "json", "--", &python("3.14"), "-m", runner, "-v"]);
-        assert_verdict(&parsed(&command.output().unwrap()), "same", 0, "Same");
+        let mut command = scratch.opcost(&["stress", "--format", "json", "--", &python("3.14")]);
+        let found = parsed(&command.args(["-m", runner, "-v", "--durations=3"]).output().unwrap());
+        assert_verdict(&found, "same", 0, "Same");
+        assert!(rows(&found.1, "masked").iter().any(|row| row["what"] == "the slowest tests"), "{runner}");
     }
 }
 
