@@ -51,6 +51,27 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
 }
 
 #[test]
+fn testing_and_the_users_own_operations_are_the_program() {
+    let systems = "(defclass cl-user::bench-op (non-propagating-operation) ())
+        (defsystem \"mixer\" :components ((:file \"mixer\"))
+          :perform (cl-user::bench-op (o c) (symbol-call :cl-user :mix 300))
+          :perform (test-op (o c) (symbol-call :cl-user :mix 20) (load-system \"mixer/late\")))
+        (defsystem \"mixer/late\" :components ((:file \"late\")))";
+    let mixer = "(defun mix (n) (dotimes (i n) (setf (get 'mix 'sink) (logxor (the fixnum i) 5))))";
+    let run = "(require :asdf) (asdf:load-asd (truename \"mixer.asd\"))
+               (asdf:test-system \"mixer\") (asdf:operate 'bench-op \"mixer\")";
+    for sbcl in sbcls() {
+        let scratch = Scratch::new();
+        scratch.write("mixer.asd", systems).write("mixer.lisp", mixer).write("run.lisp", run);
+        scratch.write("late.lisp", "(mix 1) (eval-when (:compile-toplevel) (mix 50000))");
+        let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, &["run.lisp"]).1);
+        assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 321);
+        assert_eq!(count(&warm.counts, "MIX", "LOGXOR"), 321);
+        assert_eq!(count(&cold.compile_time.unwrap(), "MIX", "LOGXOR"), 50000);
+    }
+}
+
+#[test]
 fn builds_that_the_user_keeps_apart_stay_apart() {
     let run = "(require :asdf)
         (push (intern (second *posix-argv*) :keyword) *features*)

@@ -23,22 +23,32 @@ Each goes under its usual name, so that builds which the user keeps apart stay a
            (sb-ext:parse-native-namestring (concatenate 'string *fasl-folder* (sb-ext:native-namestring usual))))
           (t usual))))
 
+(defvar *performing-program* nil)
+
 (defun perform-apart (perform operation component)
   "Building is compile time. Testing, and an operation of the user's own, are the program."
-  (let ((name (type-of operation)))
-    (call-compiling (and (symbol-package name)
-                         (starts-with-p "ASDF/" (package-name (symbol-package name)))
-                         (string/= name "TEST-OP"))
+  (let* ((name (type-of operation))
+         (*performing-program* (not (and (symbol-package name)
+                                         (starts-with-p "ASDF/" (package-name (symbol-package name)))
+                                         (string/= name "TEST-OP")))))
+    (call-compiling (not *performing-program*)
                     (lambda ()
                       (if (string= name "COMPILE-OP")
                           ;; ASDF names its temporary files by the program's random numbers.
                           (let ((*random-state* (make-random-state))) (funcall perform operation component))
                           (funcall perform operation component))))))
 
+(defun plan-apart (call-with-session &rest arguments)
+  "Planning dispatches through code that CLOS compiles, and does more of it when the cache is cold.
+PERFORM enters the session too, on its way to the user's method."
+  (if *performing-program*
+      (apply call-with-session arguments)
+      (apply #'call-as-compile-time call-with-session arguments)))
+
 (defparameter *asdf-hooks*
   '(("ASDF/OUTPUT-TRANSLATIONS" "APPLY-OUTPUT-TRANSLATIONS" translate-privately)
-    ;; Planning dispatches through code that CLOS compiles, and does more of it when the cache is cold.
-    ("ASDF/SESSION" "CALL-WITH-ASDF-SESSION" call-as-compile-time)
+    ("ASDF/SESSION" "CALL-WITH-ASDF-SESSION" plan-apart)
+    ("ASDF/OPERATE" "OPERATE" call-as-compile-time)
     ("ASDF/ACTION" "PERFORM" perform-apart)
     ("UIOP/LISP-BUILD" "LOAD*" call-as-program)))
 
