@@ -108,7 +108,6 @@ fn whole_number(word: &str) -> anyhow::Result<u64> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     const HEAD: &str = "Contents of #<HASH-TABLE>\nSBCL version 2.6.5 on example\nSaturday\n\
                         EQUAL SB-DYNCOUNT::STATS-READER SB-DYNCOUNT::STATS-WRITER\n";
@@ -161,11 +160,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(5),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn reads_what_lisp_prints(table in prop::collection::btree_map("[ -~]{1,12}", (1..1u64 << 53, 0..1u64 << 53), 1..8)) {

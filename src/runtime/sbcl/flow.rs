@@ -53,7 +53,6 @@ mod tests {
     use super::super::record::{Probe, Site, Step};
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     /// Run 0 has two sites and branches to run 1 or run 2. Runs 0 and 1 have the probes.
     fn branch() -> Unit<'static> {
@@ -74,11 +73,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(5),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn counts_equal_those_of_the_paths_taken([left, right, trapped, before_probe] in prop::array::uniform4(0..1u64 << 60)) {

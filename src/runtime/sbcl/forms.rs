@@ -204,7 +204,6 @@ impl Reader<'_> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     fn line(text: &str, path: &[u32]) -> Option<u32> {
         Source::new(text.into()).line(path, &["SBCL".into()])
@@ -248,11 +247,7 @@ mod tests {
         ["", "; )", "#| ) #| ( |# |#", "#-sbcl (f \")\")", "#+(and :sbcl (not sbcl)) a", "#+(or) #+sbcl (f)"];
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(5),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn finds_each_element_of_a_list(
