@@ -3,6 +3,7 @@
 use super::field::Field::{self, *};
 use super::side::Side;
 use super::{Grouping, SortKey};
+use crate::profile;
 use clap::ValueEnum;
 
 /// A way to break a profile down.
@@ -147,7 +148,12 @@ impl View {
     /// Why `side` has nothing for this view.
     pub(super) fn lack(self, side: &Side) -> Option<&'static str> {
         let specializes = || side.recording.facts.values().any(|facts| facts.role.is_some());
+        let runs_vops = || side.counts.ops.keys().any(|op| op.tier == profile::Tier::Vop);
         match self {
+            Self::Traces | Self::Exits if runs_vops() => Some("has no JIT, so no traces"),
+            Self::Pairs if runs_vops() && side.counts.pairs.is_none() => {
+                Some("has no pairs: they are not recorded for VOPs")
+            }
             Self::Time if side.total.ns.is_none() && !side.scope.only.is_empty() => {
                 Some("has no sampled time by file; leave out --only")
             }
@@ -159,7 +165,7 @@ impl View {
                 Some("counts pairs for no one file; leave out --only")
             }
             Self::Pairs if side.counts.pairs.is_none() => {
-                Some("has no pairs; `opcost run --detail` records them where it can")
+                Some("has no pairs; `opcost run --detail` records them")
             }
             Self::Functions | Self::Lines | Self::Sites | Self::Traces | Self::Exits
                 if side.counts.detail.is_none() =>

@@ -142,7 +142,7 @@ pub fn table<'a>(
     field::hide_empty_columns(&mut table);
     if shown.is_empty() && !changes.is_empty() && matches!(options.format, Format::Table | Format::Markdown) {
         // The notes say that nothing changed, and give the total.
-        table.columns.iter_mut().for_each(|column| column.audience = Audience::Programs);
+        (table.columns, table.total) = (Vec::new(), None);
     }
     table
 }
@@ -201,7 +201,9 @@ impl Maker<'_> {
         let spare_if = |is_spare: bool, column: Column| if is_spare { column.spare() } else { column };
         let label = |&field: &Field| {
             let is_minor = matches!(field, Field::Tier | Field::RowKind | Field::Package);
-            let column = spare_if(self.plan.can_spare(field, &self.labels), field.column());
+            // Functions that share a line have a row each.
+            let is_spare = self.plan.view != View::Lines && self.plan.can_spare(field, &self.labels);
+            let column = spare_if(is_spare, field.column());
             seen_if(!is_minor || self.labels.len() == 1, column)
         };
         let mut columns: Vec<_> = self.labels.iter().map(label).collect();

@@ -133,3 +133,12 @@ fn moved_functions_and_lines_are_matched() {
     let back = desk.rows("diff opcost.json opcost.old.json --view lines", "function line only_in cost_delta");
     assert_eq!(back[0], json!(["slower", 3, "base", -70]));
 }
+
+#[test]
+fn people_get_no_table_when_nothing_changed() {
+    let desk = Desk::with_both(&flat(&[("NOP", 1, 1)]), &flat(&[("NOP", 1, 1)]));
+    for format in ["table", "markdown"] {
+        let text = desk.text(&format!("diff --format {format}"));
+        assert!(text.contains("Nothing changed.") && !text.contains(['|', '─']), "{text}");
+    }
+}

@@ -237,6 +237,9 @@ fn a_view_that_was_not_recorded_names_the_remedy() {
         desk.refuses(&format!("report {options}"), "--detail");
     }
     Desk::with(&Default::default()).refuses("report", "the profile is empty");
+    let desk = Desk::with(&sample::lisp());
+    desk.refuses("report --view traces", "has no JIT");
+    desk.refuses("report --view pairs", "not recorded for VOPs");
 }
 
 #[test]
