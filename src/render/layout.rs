@@ -147,7 +147,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::render::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn panels_fit_and_lose_no_column(

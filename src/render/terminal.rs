@@ -3,7 +3,7 @@
 use super::bars::{self, Stack};
 use super::layout::{self, GAP, Need, Panel};
 use super::text::{harmless, show};
-use super::{Audience, Column, Kind, Report, Row, Table};
+use super::{Audience, Cell, Column, Kind, Report, Row, Table};
 use anstyle::{Ansi256Color, AnsiColor, Style};
 use std::borrow::Cow;
 use std::io::{Result, Write};
@@ -121,7 +121,9 @@ impl Page<'_> {
         }
         self.row(&titles, slots, panel)?;
         self.line(&rule, DIM)?;
-        let body = table.rows.iter().map(|row| (row, PLAIN)).chain(table.other.iter().map(|row| (row, DIM)));
+        let rows =
+            table.rows.iter().filter(|row| !has_lost_its_figures(row, table, slots)).map(|row| (row, PLAIN));
+        let body = rows.chain(table.other.iter().map(|row| (row, DIM)));
         for (row, style) in body.chain(table.total.iter().map(|row| (row, BOLD))) {
             if style == BOLD {
                 self.line(&rule, DIM)?;
@@ -207,6 +209,14 @@ fn last_spare(slots: &[Slot]) -> Option<RangeInclusive<usize>> {
     let has_figure =
         slots[last].spare_title() == Some("±") && slots[..last].last().and_then(Slot::spare_title).is_some();
     Some(last - usize::from(has_figure)..=last)
+}
+
+/// Whether `row` has figures, and all of them in columns that were left out.
+fn has_lost_its_figures(row: &Row, table: &Table, slots: &[Slot]) -> bool {
+    let is_figure = |slot: &Slot| {
+        !slot.is_label() && matches!(slot, Slot::Column(place, _) if *row.cell(*place) != Cell::Blank)
+    };
+    !slots.iter().any(is_figure) && self::slots(table, None).iter().any(is_figure)
 }
 
 impl<'a> Slot<'a> {

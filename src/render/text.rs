@@ -112,7 +112,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::render::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn grouping_keeps_the_number(number: i128) {

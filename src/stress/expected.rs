@@ -287,7 +287,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::render::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_run_just_learnt_is_accepted(texts in prop::collection::vec("([ab1é :=]{0,5}\n){0,6}", 2..5)) {

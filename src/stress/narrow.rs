@@ -48,7 +48,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::render::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn finds_exactly_the_needed_items_in_few_runs(guilty in prop::collection::btree_set(0..1000u32, 0..5)) {

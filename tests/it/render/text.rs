@@ -2,7 +2,7 @@
 
 use super::sample::{self, MARKUP, report};
 use super::written;
-use opcost::render::{Column, Format, Kind, Table};
+use opcost::render::{Cell, Column, Format, Kind, Table};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -55,11 +55,15 @@ fn a_bar_outlasts_spare_columns_and_a_time_never_outlasts_its_uncertainty() {
         Column::new("time", "Time", Kind::Percent).spare(),
         Column::new("error", "±", Kind::Percent).spare(),
     ];
-    let rows = vec![vec!["LOAD_FAST".into(), 1.0.into(), 0.5.into(), 0.25.into()].into()];
+    let rows = vec![
+        vec!["LOAD_FAST".into(), 1.0.into(), 0.5.into(), 0.25.into()].into(),
+        vec!["(rest)".into(), Cell::Blank, 0.5.into(), 0.25.into()].into(),
+    ];
     let report = report(vec![Table { columns, rows, ..Table::default() }]);
     let [narrow, wide] = [26, 27].map(|width| written(&report, Format::Table, Some(width)));
     assert!(narrow.contains("█████") && !narrow.contains('%') && narrow.contains("Time, ±."), "{narrow}");
     assert!(wide.contains("█████ 50.0% 25.0%"), "{wide}");
+    assert!(wide.contains("(rest)") && !narrow.contains("(rest)"), "{narrow}");
 }
 
 #[test]
