@@ -16,7 +16,7 @@ pub struct Options {
     /// What to measure [default: everything]
     sections: Vec<Section>,
     /// How many rounds
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 3)]
     rounds: usize,
     /// The CPython versions to measure
     #[arg(long, value_delimiter = ',', default_values = support::PYTHONS)]

@@ -1,7 +1,7 @@
 //! How much slower programs run under opcost, and under its peers.
 
 use crate::Options;
-use crate::measure::{geometric_mean, in_turn, table};
+use crate::measure::{Usage, geometric_mean, in_turn, table};
 use crate::support::{JIT_PYTHONS, RUNTIMES, Scratch, python, repository, sbcls};
 use opcost::render::Table;
 use std::process::Command;
@@ -53,8 +53,8 @@ fn benchmark((name, loops): (&str, u32)) -> (String, Vec<String>) {
     (name.into(), words(&[script.to_str().unwrap(), "--worker", "-w0", "-n1", "-l", &loops.to_string()]))
 }
 
-/// For each workload, each contender's wall time over the first one's. The last two rows are the geometric means
-/// of that, and of the same for CPU time.
+/// For each workload, each contender's wall time over the first one's. The last rows are the geometric means
+/// of that, and of the same by the other clocks.
 fn slowdowns(
     rounds: usize,
     jit: bool,
@@ -74,19 +74,27 @@ fn slowdowns(
         };
         let usages = in_turn(rounds, &mut contenders.iter().map(command).collect::<Vec<_>>());
         let ratios = usages[1..].iter().map(|usage| {
-            [usage.wall_seconds / usages[0].wall_seconds, usage.cpu_seconds / usages[0].cpu_seconds]
+            let Usage { wall_seconds, cpu_seconds, own_seconds, .. } = usages[0];
+            [
+                usage.wall_seconds / wall_seconds,
+                usage.cpu_seconds / cpu_seconds,
+                usage.own_seconds / own_seconds,
+            ]
         });
         (name.clone(), ratios.collect::<Vec<_>>())
     };
     let measured: Vec<_> = workloads.iter().map(measure).collect();
-    let means = [(0, "geometric mean"), (1, "the same in CPU time")].map(|(clock, name)| {
-        let mean =
-            |contender: usize| geometric_mean(measured.iter().map(|(_, ratios)| ratios[contender][clock]));
-        (name.into(), (0..contenders.len() - 1).map(mean).collect())
-    });
+    let means =
+        [(0, "geometric mean"), (1, "the same in CPU time"), (2, "the same by the benchmarks' own timers")]
+            .map(|(clock, name)| {
+                let mean = |contender: usize| {
+                    geometric_mean(measured.iter().map(|(_, ratios)| ratios[contender][clock]))
+                };
+                (name.into(), (0..contenders.len() - 1).map(mean).collect())
+            });
     let rows =
-        measured.iter().map(|(name, ratios)| (name.clone(), ratios.iter().map(|[wall, _]| *wall).collect()));
-    rows.chain(means).collect()
+        measured.iter().map(|(name, ratios)| (name.clone(), ratios.iter().map(|[wall, ..]| *wall).collect()));
+    rows.chain(means.into_iter().filter(|(_, means): &(_, Vec<f64>)| !means[0].is_nan())).collect()
 }
 
 fn compare(
