@@ -140,11 +140,7 @@ impl Args {
         );
         let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let outputs: Vec<_> = self.json_output.iter().chain(&self.output).filter_map(real).collect();
-        for input in self.inputs.iter().filter_map(real) {
-            if let Some(output) = outputs.iter().find(|output| import::is_read_from(&input, output)) {
-                bail!("{} is an input; write to another file", output.display());
-            }
-        }
+        outputs.iter().try_for_each(|output| crate::input::protect(&self.inputs, Some(output)))?;
         ensure!(
             outputs.len() < 2 || outputs[0] != outputs[1],
             "--json-output and --output name the same file"

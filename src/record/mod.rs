@@ -116,6 +116,7 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         system_ns: Some(ending.system.as_nanos() as u64),
     });
     let session::Ending { exit, timed_out, interrupted, elapsed, .. } = ending;
+    let interrupted = interrupted.or(totals.interrupted);
     Ok(Outcome {
         profile: totals.profile,
         exit,

@@ -54,6 +54,8 @@ pub struct Totals {
     pub idle_notes: BTreeSet<String>,
     pub cold_start: ColdStart,
     pub thresholds: BTreeMap<String, u32>,
+    /// A signal that asked this process to stop during the last harvest.
+    pub interrupted: Option<u8>,
 }
 
 pub struct Ending {
@@ -124,7 +126,7 @@ impl<'a> Session<'a> {
             let Some(exit) = self.tree.exit else { continue };
             let since = *ended.get_or_insert_with(Instant::now);
             if !has_children || overstayed && (!must_end || since.elapsed() > 2 * GRACE) {
-                self.handle_events(Duration::ZERO)?;
+                let interrupted = interrupted.or(self.handle_events(Duration::ZERO)?);
                 let Tree { user, system, .. } = self.tree;
                 let ending = Ending { exit, timed_out, interrupted, elapsed: since - started, user, system };
                 return self.refused_settings.take().map_or(Ok(ending), |why| Err(Error::Settings(why)));
@@ -310,6 +312,7 @@ impl<'a> Session<'a> {
         }
         self.processes.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))?;
         self.totals.thresholds = self.vms.values().flat_map(|vm| vm.thresholds()).collect();
+        self.totals.interrupted = self.tree.pass_signals_on();
         Ok(self.totals)
     }
 }
