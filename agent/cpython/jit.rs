@@ -122,8 +122,10 @@ impl Jit {
             (trace, starts)
         };
         memory::with(|memory| {
+            let start = memory.reserve(0)?;
             let steps = self.lay_out(&trace, memory)?;
-            memory.log(record::TRACE, &steps.to_bytes());
+            let end = memory.reserve(0)?;
+            memory.log(record::TRACE, &[start.to_bytes(), end.to_bytes(), steps.to_bytes()].concat());
             Some(Compiling { steps, starts, next: 0, room: Vec::new() })
         })?
     }

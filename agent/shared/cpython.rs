@@ -62,7 +62,7 @@ pub mod record {
     pub const CODE: u32 = 1;
     /// A [`Site`](super::Site).
     pub const SITE: u32 = 2;
-    /// A `Vec` of [`Step`](super::Step).
+    /// The offsets at which a trace's counters start and end, then a `Vec` of [`Step`](super::Step).
     pub const TRACE: u32 = 3;
     /// A [`Frame`](super::Frame).
     pub const FRAME: u32 = 4;

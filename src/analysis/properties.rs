@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::profile::properties::profile;
-use crate::render::{Cell, Format, Row, Table, seeded};
+use crate::render::{Cell, Format, Row, Table};
 use clap::ValueEnum;
 use proptest::prelude::*;
 
@@ -34,7 +34,7 @@ fn options() -> impl Strategy<Value = Options> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn totals_survive_classes_places_and_cut_offs(profile in profile(Just(true)), options in options()) {

@@ -1,7 +1,7 @@
 //! Random profiles, and what must hold of all of them.
 
 use super::*;
-use crate::render::seeded;
+use crate::seeded;
 use proptest::prelude::*;
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ fn bytes(profile: &Profile) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn neither_order_nor_grouping_changes_a_merge(

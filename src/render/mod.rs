@@ -57,9 +57,3 @@ pub fn write(
         Format::Callgrind => callgrind::write(report, out),
     }
 }
-
-#[cfg(test)]
-pub(crate) fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
-}

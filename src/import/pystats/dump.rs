@@ -306,7 +306,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::render::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn totals_are_plain_sums_however_dumps_are_batched(

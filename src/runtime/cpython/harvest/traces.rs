@@ -24,7 +24,12 @@ pub struct TraceReader<'a> {
 
 impl TraceReader<'_> {
     /// Adds the trace in `record`. Returns `None` if its counts cannot be trusted.
-    pub fn add(&self, record: &[u8], is_new: bool, counts: &mut Counts) -> Option<()> {
+    pub fn add(&self, mut record: &[u8], is_new: bool, counts: &mut Counts) -> Option<()> {
+        // A forked child, or a region, inherits many traces and runs few.
+        let mut counters = (u32::take(&mut record)?..u32::take(&mut record)?).step_by(8);
+        if !is_new && counters.all(|counter| self.snapshot.count(counter) == 0) {
+            return Some(());
+        }
         let steps = Vec::<Step>::from_bytes(record)?;
         let known: Option<Vec<_>> = steps
             .iter()
