@@ -1,7 +1,6 @@
 //! Random profiles, and what must hold of all of them.
 
 use super::*;
-use crate::seeded;
 use proptest::prelude::*;
 use std::sync::Arc;
 
