@@ -4,7 +4,6 @@ use crate::cpython;
 use crate::memory::{self, MEMORY, Memory};
 use crate::shared::layout::{block, fault};
 use crate::sys::{self, Hidden, call, peek, poke, syscall};
-use alloc::boxed::Box;
 use core::arch::{asm, naked_asm};
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -82,9 +81,12 @@ pub fn follow(address: usize) -> bool {
 }
 
 /// A thread's start routine and its argument.
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct Start(usize, usize);
 
+/// All that allocates is done here, in the creator: a thread's first `malloc` can reserve 64 MB of address space.
+///
 /// # Safety
 /// As for the C function.
 #[cfg_attr(preloaded, unsafe(no_mangle))]
@@ -97,42 +99,44 @@ pub unsafe extern "C" fn pthread_create(
     // SAFETY: this is its C signature.
     let create: extern "C" fn(usize, usize, usize, usize) -> c_int =
         unsafe { sys::function(PTHREAD_CREATE.address()) };
-    if LEAVING_KEY.load(Relaxed) == NO_KEY {
+    let Some(address) = Block::current().and_then(|_| memory::with(block_for_new_thread)?) else {
         return create(thread, attributes, routine, argument);
-    }
-    let start = Box::into_raw(Box::new(Start(routine, argument)));
-    let error = create(thread, attributes, start_thread as *const () as usize, start as usize);
+    };
+    Block(address).set(block::START, Start(routine, argument));
+    let error = create(thread, attributes, start_thread as *const () as usize, address);
     if error != 0 {
-        // SAFETY: no thread took the box.
-        drop(unsafe { Box::from_raw(start) });
+        memory::with(|memory| memory.leaving.push((address, 0)));
     }
     error
 }
 
+fn block_for_new_thread(memory: &mut Memory) -> Option<usize> {
+    let address = vacated(memory).or_else(|| memory.add_block());
+    if address.is_none() {
+        // The thread shares its creator's counters, and may lose counts.
+        memory.fault(fault::NO_ROOM);
+    }
+    memory.leaving.reserve(memory.blocks.len());
+    address
+}
+
 /// Jumps to the real routine, so that no frame of the agent's is there when the thread unwinds.
 #[unsafe(naked)]
-extern "C" fn start_thread(start: Box<Start>) {
+extern "C" fn start_thread(address: usize) {
     naked_asm!("push rax", "call {}", "pop rcx", "mov rdi, rdx", "jmp rax", sym thread_starts)
 }
 
-extern "C" fn thread_starts(start: Box<Start>) -> Start {
-    let overheard = memory::with(|memory| {
-        let Some(address) = vacated(memory).or_else(|| memory.add_block()) else {
-            // The thread shares its creator's counters, and may lose counts.
-            memory.fault(fault::NO_ROOM);
-            return false;
-        };
-        let overheard = Block(address).get(block::OVERHEARD);
-        Block(address).set(block::OVERHEARD, false);
-        Block(address).occupy();
-        // SAFETY: the key exists.
-        unsafe { pthread_setspecific(LEAVING_KEY.load(Relaxed), address) };
-        overheard
-    });
-    if overheard == Some(true) {
+extern "C" fn thread_starts(address: usize) -> Start {
+    let block = Block(address);
+    let overheard = block.get(block::OVERHEARD);
+    block.set(block::OVERHEARD, false);
+    block.occupy();
+    // SAFETY: the key exists.
+    unsafe { pthread_setspecific(LEAVING_KEY.load(Relaxed), address) };
+    if overheard {
         crate::api::call(b"arrive");
     }
-    *start
+    block.get(block::START)
 }
 
 /// The block of a thread that has ended. Its counts stay, and the next thread adds to them.

@@ -67,6 +67,8 @@ pub mod block {
     pub const SOUGHT_MODULE: u32 = 64;
     /// Whether the program has made a request since the thread began, so that a region may be leaving it out.
     pub const OVERHEARD: u32 = 80;
+    /// 16 bytes: the start routine and argument of the thread that is about to have the block.
+    pub const START: u32 = 88;
     /// 64 bytes that take the counts for which there was no room.
     pub const SPARE: u32 = 128;
     /// The first counter.
