@@ -25,6 +25,7 @@ pub fn emit(report: &Report, format: Format, file: Option<&Path>) -> anyhow::Res
 }
 
 /// Checks that a report could be written to `file`, and would replace none of `inputs`.
+#[cfg(recording)]
 pub fn check(file: &Path, inputs: &[impl AsRef<Path>]) -> anyhow::Result<()> {
     let failure = || format!("cannot write {}; choose another file with -o", file.display());
     if file == Path::new("-") || file.exists() && !file.is_file() && !file.is_dir() {
