@@ -19,7 +19,7 @@ fn a_slice_of_cpython_s_own_tests_gives_the_same_results() {
         "test_frame",
         "test_opcache",
         "test_fork1",
-        "test_thread",
+        "test_threading_local",
         "test_posix",
         "test_popen",
         "test_dict",
