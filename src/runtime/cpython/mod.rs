@@ -100,8 +100,7 @@ impl CPython {
     ) -> Result<Attachment> {
         ensure!(greeting.arena != 0, "there is no free address space near it");
         let Harvester { build, thresholds, .. } = &*harvester;
-        let planner =
-            Planner { build, settings: &self.settings, thresholds, jit: self.settings.jit == Some(true) };
+        let planner = Planner { build, settings: &self.settings, thresholds };
         let distance = greeting.arena.wrapping_sub(greeting.bias);
         let arena = match self.arenas.entry((fingerprint, distance)) {
             Entry::Occupied(known) => known.into_mut(),

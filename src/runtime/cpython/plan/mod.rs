@@ -21,7 +21,6 @@ use crate::shared::layout::PAGE;
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use stubs::Stub;
-use tuning::Tuner;
 
 /// Each stub starts a cache line.
 const STUB_ALIGNMENT: usize = 64;
@@ -37,25 +36,23 @@ pub struct Planner<'a> {
     pub build: &'a Build,
     pub settings: &'a Settings,
     pub thresholds: &'a Thresholds,
-    /// Whether the JIT is to be on.
-    pub jit: bool,
 }
 
 impl Planner<'_> {
-    fn tuner(&self) -> Tuner<'_> {
-        let Self { build, settings, thresholds, .. } = *self;
-        Tuner { build, settings, thresholds, startup: self.startup(0) != Startup::default() }
+    /// Whether the agent is asked before the specializer or the JIT fires.
+    fn watches_sites(&self) -> bool {
+        self.settings.log_sites || self.settings.only_sites.is_some()
     }
 
     /// Assembles the stubs for an arena whose address, relative to the image, is `address`.
     pub fn arena(&self, address: u64) -> Result<Arena> {
-        let (mut arena, tuner) = (Arena { code: Vec::new(), offsets: BTreeMap::new() }, self.tuner());
+        let mut arena = Arena { code: Vec::new(), offsets: BTreeMap::new() };
         for (&number, opcode) in &self.build.probe.opcodes {
             let stub = Stub {
                 build: self.build,
                 number,
                 opcode,
-                tuning: tuner.tune(opcode),
+                tuning: self.tune(opcode),
                 detail: self.settings.detail,
             };
             let offset = arena.code.len() as u64;
@@ -82,7 +79,7 @@ impl Planner<'_> {
             );
         }
         let objects = self.objects(bias)?;
-        if settings.detail || settings.log_sites || settings.only_sites.is_some() {
+        if settings.detail || self.watches_sites() {
             let dealloc = objects.code_type + self.past_header(versions::TYPE_DEALLOC);
             patch(dealloc as u64 - bias, bias + build.free_code, process.free_hook);
         }
@@ -182,16 +179,17 @@ impl Planner<'_> {
                 let events_left = |value: u32| (value as u16 + 1).wrapping_neg();
                 Warmup { field, stock: events_left(warmup.stock.value), wanted: events_left(warmup.value) }
             });
-        let jit_switch = self.build.jit.as_ref().filter(|_| self.jit).and_then(|jit| {
-            Some(JitSwitch {
-                is_initialized: self.symbol("Py_IsInitialized", bias).ok()?,
-                ignores_environment: self.symbol("Py_IgnoreEnvironmentFlag", bias).ok()?,
-                interpreter: versions::THREAD_INTERPRETER,
-                flag: jit.flag.unwrap_or(0),
-                new_optimizer: self.symbol("_PyOptimizer_NewUOpOptimizer", bias).unwrap_or(0),
-                set_optimizer: self.symbol("_Py_SetTier2Optimizer", bias).unwrap_or(0),
-            })
-        });
+        let jit_switch =
+            self.build.jit.as_ref().filter(|_| self.settings.jit == Some(true)).and_then(|jit| {
+                Some(JitSwitch {
+                    is_initialized: self.symbol("Py_IsInitialized", bias).ok()?,
+                    ignores_environment: self.symbol("Py_IgnoreEnvironmentFlag", bias).ok()?,
+                    interpreter: versions::THREAD_INTERPRETER,
+                    flag: jit.flag.unwrap_or(0),
+                    new_optimizer: self.symbol("_PyOptimizer_NewUOpOptimizer", bias).unwrap_or(0),
+                    set_optimizer: self.symbol("_Py_SetTier2Optimizer", bias).unwrap_or(0),
+                })
+            });
         Startup { warmup, jit_switch }
     }
 
@@ -202,7 +200,7 @@ impl Planner<'_> {
         process: &Greeting,
         patch: &mut impl FnMut(u64, u64, u64),
     ) -> Result<Jit> {
-        let side_exit = self.tuner().side_exit();
+        let side_exit = self.side_exit();
         let mut jit = Jit {
             trace: versions::EXECUTOR_TRACE,
             length: layout.executor_length,

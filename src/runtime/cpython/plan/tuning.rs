@@ -3,13 +3,12 @@
 //! CPython's constants are compiled in, so a stub watches for the counter that they produce and replaces it.
 //! The replacement has backoff bits with which counting down never meets the stock counter again.
 
+use super::Planner;
 use crate::profile::Role;
-use crate::runtime::Settings;
-use crate::runtime::cpython::build::{Build, Opcode};
-use crate::runtime::cpython::thresholds::{
-    COOLDOWN, InForce, JUMP_BACKWARD, RESUME, SIDE_EXIT, Thresholds, WARMUP,
-};
+use crate::runtime::cpython::build::Opcode;
+use crate::runtime::cpython::thresholds::{COOLDOWN, InForce, JUMP_BACKWARD, RESUME, SIDE_EXIT, WARMUP};
 use crate::runtime::cpython::versions::CounterFormat;
+use crate::shared::cpython::Startup;
 
 /// Replace the first counter by the second.
 pub type Rewrite = (u16, u16);
@@ -29,23 +28,15 @@ pub struct Tuning {
     pub announces: bool,
 }
 
-pub struct Tuner<'a> {
-    pub build: &'a Build,
-    pub settings: &'a Settings,
-    pub thresholds: &'a Thresholds,
-    /// Whether the agent has work to do when a cold function starts.
-    pub startup: bool,
-}
-
-impl Tuner<'_> {
-    pub fn tune(&self, opcode: &Opcode) -> Tuning {
+impl Planner<'_> {
+    pub(super) fn tune(&self, opcode: &Opcode) -> Tuning {
         let version = self.build.version();
         let format = &version.counter;
         let warmup = self.thresholds.changed(WARMUP).filter(|_| version.code_warmup.is_none());
-        let mut tuning = Tuning { announces: self.startup && opcode.name == "RESUME", ..Tuning::default() };
-        let watches_sites = self.settings.log_sites || self.settings.only_sites.is_some();
+        let announces = opcode.name == "RESUME" && self.startup(0) != Startup::default();
+        let mut tuning = Tuning { announces, ..Tuning::default() };
         if self.build.tries_to_specialize(opcode) {
-            tuning.asks = watches_sites;
+            tuning.asks = self.watches_sites();
             if let Some(InForce { stock, value }) = warmup {
                 tuning.when_new = Some((format.pack(stock.value, stock.backoff), format.pack(value, 0)));
                 tuning.rewrites.push((format.pack(0, 0), format.pack(0, stock.backoff)));
@@ -60,7 +51,7 @@ impl Tuner<'_> {
         if let Some(jit) = version.jit.as_ref().filter(|_| self.build.jit.is_some()) {
             let ops = [(Some(jit.loop_op), JUMP_BACKWARD), (jit.resume_op, RESUME)];
             if let Some((_, name)) = ops.iter().find(|(op, _)| *op == Some(opcode.name.as_str())) {
-                tuning.asks = watches_sites;
+                tuning.asks = self.watches_sites();
                 tuning
                     .rewrites
                     .extend(self.thresholds.changed(name).map(|in_force| after_events(format, in_force, 0)));
@@ -70,7 +61,7 @@ impl Tuner<'_> {
     }
 
     /// The changes to an exit's temperature.
-    pub fn side_exit(&self) -> Vec<Rewrite> {
+    pub(super) fn side_exit(&self) -> Vec<Rewrite> {
         let version = self.build.version();
         let Some(in_force) = self.thresholds.changed(SIDE_EXIT) else { return Vec::new() };
         // An exit that is found by address may start afresh, and count one, within the uop that takes it.
