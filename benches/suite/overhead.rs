@@ -2,7 +2,7 @@
 
 use crate::Options;
 use crate::measure::{Usage, geometric_mean, in_turn, table};
-use crate::support::{JIT_PYTHONS, RUNTIMES, Scratch, python, repository, sbcls};
+use crate::support::{JIT_PYTHONS, Scratch, installed, python, repository, sbcls, valgrind};
 use opcost::render::Table;
 use std::process::Command;
 
@@ -49,7 +49,7 @@ fn counted(name: &str, flags: &[&str], program: &[&str]) -> Contender {
 
 fn benchmark((name, loops): (&str, u32)) -> (String, Vec<String>) {
     let script =
-        RUNTIMES.join(format!("packages/pyperformance/data-files/benchmarks/bm_{name}/run_benchmark.py"));
+        installed("packages").join(format!("pyperformance/data-files/benchmarks/bm_{name}/run_benchmark.py"));
     (name.into(), words(&[script.to_str().unwrap(), "--worker", "-w0", "-n1", "-l", &loops.to_string()]))
 }
 
@@ -144,7 +144,7 @@ pub fn peers(options: &Options) -> Vec<Table> {
         ("sys.monitoring".into(), words(&[python, "-c", COUNT_INSTRUCTIONS])),
         (
             "Cachegrind".into(),
-            words(&["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=out", python]),
+            words(&[&valgrind(), "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=out", python]),
         ),
     ];
     let few: Vec<_> = BENCHMARKS
@@ -208,5 +208,5 @@ pub fn lisp(options: &Options) -> Vec<Table> {
         ];
         compare(&format!("Slowdown on SBCL {version}"), options.rounds, false, &contenders, &workloads)
     };
-    sbcls().into_iter().zip(["2.2.9", "2.6.5"]).map(section).collect()
+    sbcls().into_iter().zip(["2.2", "2.6.5"]).map(section).collect()
 }

@@ -172,3 +172,6 @@ impl Thread {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

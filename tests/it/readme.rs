@@ -1,6 +1,6 @@
 //! The README's commands work, and every link in the docs leads somewhere.
 
-use crate::support::{Scratch, python, repository, text};
+use crate::support::{Scratch, python, repository, sbcls, text};
 use std::path::Path;
 
 #[test]
@@ -10,13 +10,13 @@ fn the_commands_that_it_shows_run() {
     let lines = blocks.flat_map(str::lines).map(|line| line.replace("cargo run --release --", "opcost"));
     let commands: Vec<String> = lines.filter(|line| line != "cargo test").collect();
     assert!(commands.len() >= 10);
-    for version in ["3.11", "3.14"] {
+    for (version, sbcl) in ["3.11", "3.14"].into_iter().zip(sbcls()) {
         let scratch = Scratch::new();
         std::os::unix::fs::symlink(repository("examples"), scratch.path("examples")).unwrap();
-        let folders = [env!("CARGO_BIN_EXE_opcost"), &python(version)]
+        let folders = [env!("CARGO_BIN_EXE_opcost"), &python(version), &sbcl]
             .map(|program| Path::new(program).parent().unwrap().to_owned());
-        let path =
-            std::env::join_paths(folders.into_iter().chain(["/usr/bin".into(), "/bin".into()])).unwrap();
+        let usual = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&usual))).unwrap();
         for command in &commands {
             let output = scratch.command("bash").args(["-c", command]).env("PATH", &path).output().unwrap();
             assert!(output.status.success(), "{command} on {version}: {}", text(&output.stderr));

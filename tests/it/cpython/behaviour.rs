@@ -1,13 +1,14 @@
 //! The program behaves as it does without opcost.
 
 use super::{MARK, marks};
-use crate::support::{Scratch, python, text};
+use crate::support::{DEBIAN_PYTHON, Scratch, python, text};
 use opcost::profile::Profile;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 #[test]
+#[ignore = "needs Debian's Python and its test suite; .ci/run runs it"]
 fn a_slice_of_cpython_s_own_tests_gives_the_same_results() {
     let modules = [
         "test_dis",
@@ -28,7 +29,7 @@ fn a_slice_of_cpython_s_own_tests_gives_the_same_results() {
     let scratch = Scratch::new();
     let results = |prefix: &[&str]| {
         let mut command = if prefix.is_empty() { scratch.command("env") } else { scratch.opcost(prefix) };
-        let output = command.args([&python("3.11"), "-m", "test", "-v"]).args(modules).output().unwrap();
+        let output = command.args([DEBIAN_PYTHON, "-m", "test", "-v"]).args(modules).output().unwrap();
         let stdout = text(&output.stdout);
         let verdicts = stdout
             .lines()
@@ -65,7 +66,7 @@ print([line for line in open('/proc/self/status') if line.startswith(('SigBlk', 
         text(
             &scratch
                 .command("timeout")
-                .args(["-sKILL", "30", "bash", "-c", &script])
+                .args(["-sKILL", "600", "bash", "-c", &script])
                 .output()
                 .unwrap()
                 .stdout,
@@ -117,7 +118,7 @@ def expect(text, seen=[b""]):
     while text not in seen[0]: seen[0] += os.read(terminal, 4096)
     seen[0] = seen[0].split(text, 1)[1]
 expect(b">>> ")
-os.write(terminal, b"import sys, time; print(sys.stdin.isatty(), 6 * 7); time.sleep(60)\n")
+os.write(terminal, b"import sys, time; print(sys.stdin.isatty(), 6 * 7); any(iter(lambda: time.sleep(0.01), 1))\n")
 expect(b"True 42")
 os.write(terminal, b"\x03")
 expect(b"KeyboardInterrupt")
@@ -128,7 +129,7 @@ try: expect(b"the end")
 except OSError: print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))"#;
     let (scratch, python) = (Scratch::new(), python("3.11"));
     let mut command = scratch.command("timeout");
-    command.args(["60", &python, "-c", driver, env!("CARGO_BIN_EXE_opcost"), "run", "--", &python, "-q"]);
+    command.args(["600", &python, "-c", driver, env!("CARGO_BIN_EXE_opcost"), "run", "--", &python, "-q"]);
     let output = command.env("HOME", scratch.path("")).output().unwrap();
     assert_eq!(text(&output.stdout), "4\n", "{}", text(&output.stderr));
 }

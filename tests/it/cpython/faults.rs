@@ -71,7 +71,11 @@ fn the_program_goes_on_when_opcost_is_killed() {
 fn a_daemon_outlives_the_run_unharmed_and_the_profile_says_so() {
     let scratch = Scratch::new();
     let daemon = format!(
-        "{MARK}import os; HOST = os.getppid(); mark(3)\nif os.fork(): os._exit(0)\nos.setsid(); mark(4)\n{SURVIVOR}"
+        "{MARK}import os; HOST = os.getppid(); mark(3)
+marked, tell = os.pipe()
+if os.fork(): os.read(marked, 1); os._exit(0)
+os.setsid(); mark(4); os.write(tell, b'.')
+{SURVIVOR}"
     );
     let (stdout, stderr) =
         shell(scratch.write("daemon.py", &daemon), "$OPCOST run -q --jit -- $PYTHON daemon.py");
@@ -104,7 +108,7 @@ os._exit(os.wait()[1] >> 8)"
 fn an_existing_preload_stays_first() {
     let scratch = Scratch::new();
     scratch.write("user.c", "int getppid(void) { return 4242; }");
-    let script = "gcc -shared -fPIC user.c -o user.so
+    let script = "cc -shared -fPIC user.c -o user.so
         LD_PRELOAD=$PWD/user.so $OPCOST run -q -- sh -c 'basename ${LD_PRELOAD%%:*}; $PYTHON -c \"import os; print(os.getppid())\"; $PYTHON app.py 6'";
     assert_eq!(shell(&scratch, script), quietly("user.so\n4242\ndone\n"));
     assert_eq!(marks(&profile(&scratch, "opcost.json")), 6);
@@ -139,6 +143,7 @@ fn with_mounts(scratch: &Scratch, script: &str) -> (String, String) {
 }
 
 #[test]
+#[ignore = "needs user namespaces, which some systems deny; .ci/run runs it"]
 fn a_full_disk_is_an_error_that_loses_nothing() {
     let script = "mkdir disk; mount -t tmpfs -o size=400k none disk; cd disk; export XDG_CACHE_HOME=$PWD/cache
         $OPCOST run -q -o opcost.json -- $PYTHON ../app.py 1; cp opcost.json ../before.json; rm -r cache
@@ -150,6 +155,7 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs user namespaces, which some systems deny; .ci/run runs it"]
 fn a_read_only_home_and_a_noexec_temporary_folder_do_no_harm() {
     for (home, left) in [("ro", 0), ("noexec", 1)] {
         let scratch = Scratch::new();
@@ -166,7 +172,7 @@ fn a_read_only_home_and_a_noexec_temporary_folder_do_no_harm() {
 #[test]
 fn spaces_and_colons_in_paths_do_no_harm() {
     let scratch = Scratch::new();
-    let script = r#"mkdir "a b:c"; cp app.py "a b:c/my app.py"; cd "a b:c"; cp /usr/bin/python3 python3; cp $OPCOST .
+    let script = r#"mkdir "a b:c"; cp app.py "a b:c/my app.py"; cd "a b:c"; cp $PYTHON python3; cp $OPCOST .
         XDG_CACHE_HOME=$PWD TMPDIR=$PWD ./opcost run -q --detail -o "o u:t.json" -- "$PWD/python3" "my app.py" 9"#;
     assert_eq!(shell(&scratch, script), quietly("done\n"));
     assert_eq!(marks(&profile(&scratch, "a b:c/o u:t.json")), 9);
@@ -184,13 +190,14 @@ fn limits_on_address_space_and_file_size_are_respected() {
     }
 }
 
-/// As root, the script runs as nobody.
+/// As root, the script runs as nobody, on copies of what root's home hides.
 #[test]
 fn an_ordinary_user_can_record_and_their_files_are_private() {
     let scratch = Scratch::new();
     std::fs::set_permissions(scratch.path(""), PermissionsExt::from_mode(0o1777)).unwrap();
-    let script = "cp $OPCOST opcost; [ $EUID = 0 ] && as='setpriv --reuid 65534 --regid 65534 --clear-groups'
-        $as env -u PYTHONPATH XDG_CACHE_HOME=$PWD/cache ./opcost run -q -- /usr/bin/python3 app.py 11
+    let script = "cp $OPCOST opcost; cp -r ${PYTHON%/bin/*} python; chmod -R a+rX opcost python app.py
+        [ $EUID = 0 ] && as='setpriv --reuid 65534 --regid 65534 --clear-groups'
+        $as env -u PYTHONPATH XDG_CACHE_HOME=$PWD/cache ./opcost run -q -- python/bin/python3 -B app.py 11
         stat -c %a opcost.json cache/opcost";
     assert_eq!(shell(&scratch, script), quietly("done\n600\n700\n"));
     assert_eq!(marks(&profile(&scratch, "opcost.json")), 11);
@@ -244,6 +251,6 @@ print(len(bytearray(30 << 20)) >> 20)"
 
 #[test]
 fn a_child_that_became_another_program_is_not_waited_for() {
-    let source = "from subprocess import *; import os; Popen(['sleep', '4'], preexec_fn=os.setsid, stdout=DEVNULL, stderr=DEVNULL)";
+    let source = "from subprocess import *; import os; Popen(['tail', '-f', f'--pid={os.getppid()}', '/dev/null'], preexec_fn=os.setsid, stdout=DEVNULL, stderr=DEVNULL)";
     assert_eq!(super::record("3.14", &[], source).1.recordings[0].processes, Some(2));
 }

@@ -59,7 +59,7 @@ fn an_unknown_or_unverifiable_build_runs_untouched() {
         );
         scratch.write("fake.c", &source);
         assert!(
-            scratch.command("gcc").args(["fake.c", "-rdynamic", "-o", "python3"]).status().unwrap().success()
+            scratch.command("cc").args(["fake.c", "-rdynamic", "-o", "python3"]).status().unwrap().success()
         );
         refusal(&scratch, &["--", "./python3"], 125, "ran\n", &["python3 ran uncounted", why]);
     }

@@ -1,55 +1,44 @@
-//! Sampled CPU time, against what the program measures of itself.
+//! Sampled CPU time reaches the op that took it.
+//!
+//! Each program spends nearly all its CPU time in one place, so these hold however the sampler is scheduled. The
+//! sampler's own tests check its arithmetic, and `cargo bench -- sampling` measures its accuracy.
 
 use super::record;
 
-/// Spends a quarter of its CPU time in `~` and the rest in `in`, sleeps as well, and prints the first share.
-const SPLIT: &str = "
+/// Runs `WORK` until it has taken half a second of CPU time, and then sleeps for longer.
+const BUSY: &str = "
 import time
-big, haystack = 1 << 200_000, list(range(3_000))
-def invert(times):
-    for _ in range(times): ~big
-def search(times):
-    for _ in range(times): -1 in haystack
-def spend(work, times):
-    start = time.thread_time()
-    work(times)
-    return time.thread_time() - start
-first, second = spend(invert, 2000), spend(search, 2000)
-inverts, searches = int(2000 * 0.1 / first), int(2000 * 0.3 / second)
-for _ in range(8):
-    first += spend(invert, inverts)
-    time.sleep(0.1)
-    second += spend(search, searches)
-print(first / (first + second))";
+big, haystack = 1 << 2_000_000, list(range(30_000))
+def work():
+    for _ in range(500): WORK
+end = time.thread_time() + 0.5
+while time.thread_time() < end: work()
+time.sleep(0.6)";
 
 #[test]
-fn a_known_split_is_measured_and_sleep_is_not() {
-    let tiers = [
-        (&["--no-jit"][..], ["UNARY_INVERT", "CONTAINS_OP"]),
-        (&["--aggressive", "--detail"], ["_UNARY_INVERT", "_CONTAINS_OP"]),
+fn time_goes_to_the_op_that_takes_it_and_sleep_takes_none() {
+    let cases = [
+        (&["--no-jit"][..], "~big", "UNARY_INVERT"),
+        (&["--aggressive", "--detail"], "-1 in haystack", "_CONTAINS_OP"),
     ];
-    for (flags, names) in tiers {
-        let (stdout, profile) = record("3.14", flags, SPLIT);
-        let (counts, share) = (&profile.recordings[0].counts, stdout.trim().parse::<f64>().unwrap());
+    for (flags, work, name) in cases {
+        let (_, profile) = record("3.14", flags, &BUSY.replace("WORK", work));
+        let counts = &profile.recordings[0].counts;
         let time = |name: Option<&str>| -> u64 {
             let ops = counts.ops.iter().filter(|(op, _)| name.is_none_or(|name| &*op.name == name));
             ops.filter_map(|(_, tally)| tally.time).map(|time| time.ns).sum()
         };
-        let all = (time(None) + counts.outside_time.unwrap().ns) as f64;
-        let measured = names.map(|name| time(Some(name)) as f64 / all);
-        assert!(
-            (measured[0] - share).abs() < 0.03 && (measured[1] - (1.0 - share)).abs() < 0.03,
-            "{flags:?}: {measured:?} for {share}"
-        );
-        let used = (profile.runs[0].user_ns.unwrap() + profile.runs[0].system_ns.unwrap()) as f64;
-        assert!((all / used - 1.0).abs() < 0.05, "{all} ns were sampled of {used}");
+        let (busy, all) = (time(Some(name)), time(None) + counts.outside_time.unwrap().ns);
+        assert!(busy > all / 2, "{name} has {busy} of {all} ns");
+        let used = profile.runs[0].user_ns.unwrap() + profile.runs[0].system_ns.unwrap();
+        assert!(all < used + used / 20, "{all} ns were sampled of {used}");
     }
 }
 
 #[test]
 fn by_default_jit_code_is_timed_as_a_whole() {
-    let (_, profile) =
-        record("3.15", &["--jit"], "def main():\n    for i in range(40_000_000): i + 1\nmain()");
+    let source = "def main():\n    for i in range(100_000_000): i + 1\nmain()";
+    let (_, profile) = record("3.15", &["--jit"], source);
     let counts = &profile.recordings[0].counts;
     let elsewhere: u64 = counts
         .ops

@@ -19,6 +19,9 @@ if __name__ == '__main__':
     subprocess.run([sys.executable, __file__, '4000'])
     os.system(f'{{sys.executable}} {{__file__}} 50000')
     os.waitpid(os.posix_spawn(sys.executable, [sys.executable, __file__, '600000'], os.environ), 0)
+    # These helpers would outlive the command, and opcost waits for such a process only so long.
+    multiprocessing.forkserver._forkserver._stop()
+    multiprocessing.resource_tracker._resource_tracker._stop()
     mark(7)
     os.execv(sys.executable, [sys.executable, __file__, '2'])"
     );
@@ -72,7 +75,11 @@ fn builds_behind_a_script_and_a_virtual_environment_stay_apart() {
         .recordings
         .iter()
         .map(|each| (each.runtime.to_string(), super::count(&each.counts, "MATCH_MAPPING")));
-    assert_eq!(found.collect::<Vec<_>>(), [("CPython 3.11.2".into(), 70), ("CPython 3.13.16".into(), 5)]);
+    let version = text(&scratch.command(python("3.11")).arg("-V").output().unwrap().stdout);
+    assert_eq!(
+        found.collect::<Vec<_>>(),
+        [(format!("C{}", version.trim()), 70), ("CPython 3.13.16".into(), 5)]
+    );
 }
 
 #[test]
@@ -83,12 +90,11 @@ fn a_shared_libpython_is_counted_in_a_launcher_and_in_a_program_that_embeds_it()
         "int Py_BytesMain(int, char **);\nint main(int n, char **words) { return Py_BytesMain(n, words); }",
     );
     scratch.write("app.py", &format!("{MARK}mark(10_000)"));
-    let conda = python("3.14").replace("bin/python3", "lib");
-    let programs =
-        [("python3", "-l:libpython3.11.so.1.0", "/usr/lib"), ("server", "-lpython3.14", conda.as_str())];
-    for (name, library, folder) in programs {
-        let mut compile = scratch.command("gcc");
-        compile.args(["main.c", "-o", name, library, "-L", folder, &format!("-Wl,-rpath,{folder}")]);
+    for (name, version) in [("python3", "3.11"), ("server", "3.14")] {
+        let folder = python(version).replace("bin/python3", "lib");
+        let library = format!("-l:libpython{version}.so.1.0");
+        let mut compile = scratch.command("cc");
+        compile.args(["main.c", "-o", name, &library, "-L", &folder, &format!("-Wl,-rpath,{folder}")]);
         assert!(compile.status().unwrap().success());
         let (output, profile) = scratch.record(&["--jit", "--detail"], &[&format!("./{name}"), "app.py"]);
         assert_eq!((marks(&profile), text(&output.stderr)), (10_000, String::new()));

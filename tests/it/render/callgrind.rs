@@ -1,8 +1,8 @@
 //! Callgrind files, as Valgrind's own reader sees them.
 
 use super::{sample, written};
+use crate::support::callgrind_annotate;
 use opcost::render::{self, Format, Table};
-use std::process::Command;
 
 /// The output of `callgrind_annotate`, with single spaces and no percentages.
 fn annotated(tables: Vec<Table>) -> String {
@@ -11,11 +11,11 @@ fn annotated(tables: Vec<Table>) -> String {
         .unwrap();
     std::fs::write(folder.path().join("out"), written(&sample::report(tables), Format::Callgrind, None))
         .unwrap();
-    let output = Command::new("callgrind_annotate")
+    let output = callgrind_annotate()
         .args(["--show-percs=no", "--threshold=100", "out"])
         .current_dir(&folder)
         .output()
-        .expect("these tests need callgrind_annotate, from Valgrind");
+        .unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
 }

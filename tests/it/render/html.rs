@@ -32,6 +32,7 @@ fn browse(report: &Report, script: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs Chromium; .ci/run runs it"]
 fn tables_sort_filter_and_chart() {
     let script = r#"
         const seen = { counts: column(2), sizes: column(3) };
@@ -63,6 +64,7 @@ fn tables_sort_filter_and_chart() {
 }
 
 #[test]
+#[ignore = "needs Chromium; .ci/run runs it"]
 fn a_row_leads_to_its_source_line_which_opens_to_its_ops() {
     let script = r#"
         await follow("td a", "3");
@@ -84,6 +86,7 @@ fn a_row_leads_to_its_source_line_which_opens_to_its_ops() {
 }
 
 #[test]
+#[ignore = "needs Chromium; .ci/run runs it"]
 fn markup_stays_text_and_a_changed_file_is_flagged() {
     let mut report = with_sources(report(vec![sample::app_lines()]));
     (report.title, report.notes) = (MARKUP.into(), vec![MARKUP.into()]);
@@ -100,6 +103,7 @@ fn markup_stays_text_and_a_changed_file_is_flagged() {
 }
 
 #[test]
+#[ignore = "needs Chromium; .ci/run runs it"]
 fn a_large_table_builds_only_the_rows_asked_for() {
     let sites =
         (0..20_000).map(|row| (format!("m{}.py", row / 100), row % 100 + 1, "f".into(), 20_000 - row));

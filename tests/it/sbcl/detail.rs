@@ -66,6 +66,7 @@ fn a_source_that_is_gone_gives_no_lines() {
     assert!(functions.values().flatten().all(|(site, _)| site.line.is_none()));
 }
 
+/// One VOP takes nearly all the time, so this holds however the sampler is scheduled.
 #[test]
 fn time_goes_to_the_vops_that_take_it() {
     for sbcl in sbcls() {
@@ -75,11 +76,10 @@ fn time_goes_to_the_vops_that_take_it() {
             let functions = counts.detail.iter().flat_map(|detail| &detail.functions);
             let sites =
                 functions.filter(|(function, _)| function.name == name).flat_map(|(_, sites)| sites.values());
-            sites.filter_map(|site| site.time).map(|time| time.ns).sum::<u64>() as f64
+            sites.filter_map(|site| site.time).map(|time| time.ns).sum::<u64>()
         };
-        let share = time("DIVIDE") / (time("DIVIDE") + time("ROOT"));
-        // Loose, since other tests compete for the processor.
-        assert!((0.1..0.4).contains(&share), "{share}");
+        let all: u64 = counts.ops.values().filter_map(|tally| tally.time).map(|time| time.ns).sum();
+        assert!(time("ROOT") > all / 2 && time("DIVIDE") == 0, "ROOT has {} of {all} ns", time("ROOT"));
         let slowest = counts.ops.iter().max_by_key(|(_, tally)| tally.time.unwrap_or_default().ns).unwrap().0;
         assert!(slowest.name.contains("SQRT"), "{slowest:?}");
     }

@@ -94,6 +94,7 @@ fn builds_that_the_user_keeps_apart_stay_apart() {
 }
 
 #[test]
+#[ignore = "needs Debian's Lisp libraries; .ci/run runs it"]
 fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
     for sbcl in sbcls() {
         let scratch = Scratch::new();

@@ -1,35 +1,13 @@
 //! The pinned runtimes, and a scratch folder to run opcost in.
 
+#[allow(dead_code, reason = "the tests and the benchmarks each use a part")]
+mod runtimes;
+
+pub use runtimes::*;
+
 use opcost::profile::Profile;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::LazyLock;
-
-/// Where `tools/install-runtimes` puts what the tests run. The first use installs whatever is missing.
-pub static RUNTIMES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-    let folder = variable("OPCOST_RUNTIMES").unwrap_or_else(|| cache().join("opcost-dev"));
-    let status = Command::new(repository("tools/install-runtimes")).env("OPCOST_RUNTIMES", &folder).status();
-    assert!(status.unwrap().success(), "tools/install-runtimes failed");
-    folder
-});
-
-/// Every supported CPython, by the names that [`python`] takes.
-pub const PYTHONS: [&str; 6] = ["3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"];
-/// Those that have the JIT.
-pub const JIT_PYTHONS: [&str; 3] = ["3.13", "3.14", "3.15"];
-
-/// The path of one of [`PYTHONS`], or of `3.15.0`.
-pub fn python(name: &str) -> String {
-    let pinned = RUNTIMES.join(name).join("bin/python3");
-    if name == "3.11" { "/usr/bin/python3".into() } else { pinned.to_str().unwrap().into() }
-}
-
-/// The paths of Debian's SBCL 2.2.9 and conda-forge's 2.6.5.
-pub fn sbcls() -> [String; 2] {
-    ["/usr/bin/sbcl".into(), RUNTIMES.join("sbcl/bin/sbcl").to_str().unwrap().into()]
-}
 
 /// A path in this repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -64,7 +42,7 @@ impl Scratch {
         let swaying =
             std::env::vars().filter(|(name, _)| name.starts_with("PYTHON") || name.starts_with("RUST_"));
         swaying.for_each(|(name, _)| _ = command.env_remove(name));
-        let packages = std::env::join_paths([repository("python"), RUNTIMES.join("packages")]).unwrap();
+        let packages = std::env::join_paths([repository("python"), installed("packages")]).unwrap();
         command
             .env("PYTHONPATH", packages)
             .env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
