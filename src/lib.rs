@@ -8,6 +8,10 @@ pub mod import;
 
 pub mod input;
 
+#[cfg(recording)]
+#[allow(dead_code)]
+mod native;
+
 pub mod profile;
 
 pub mod pystats;
