@@ -1,11 +1,8 @@
 //! The C functions that code inside the VM calls. All are harmless in a process that is not counted.
 
-use crate::shared::layout::{GAP_RECORD, block};
-use crate::shared::messages::{Call, request};
-use crate::shared::wire::Wire;
-use crate::threads::Block;
-use crate::{link, memory, sys};
-use alloc::vec::Vec;
+use crate::block::Block;
+use crate::shared::layout::GAP_RECORD;
+use crate::{calls, memory, sys};
 use core::ffi::c_char;
 
 /// Reserves `count` 64-bit counters in every thread's block. Returns the first one's GS offset, or 0.
@@ -43,22 +40,12 @@ pub unsafe extern "C" fn opcost_incomplete(reason: *const c_char) {
 /// `text` is a C string, and `capacity` bytes are writable at `reply`.
 #[cfg_attr(preloaded, unsafe(no_mangle))]
 pub unsafe extern "C" fn opcost_call(text: *const c_char, reply: *mut u8, capacity: usize) -> isize {
-    memory::with(|memory| {
-        memory.blocks.iter().for_each(|&address| Block(address).set(block::OVERHEARD, true))
-    });
     // SAFETY: the caller's contract.
-    let answer = unsafe { sys::text(text) }.and_then(call);
+    let answer = unsafe { sys::text(text) }.and_then(|text| calls::ask(Block::current()?, text));
     answer.filter(|bytes| !bytes.is_empty() && bytes.len() < capacity).map_or(-1, |mut bytes| {
         bytes.push(0);
         // SAFETY: the caller's contract, and the length is within `capacity`.
         unsafe { sys::poke_bytes(reply as usize, &bytes) };
         bytes.len() as isize - 1
     })
-}
-
-/// The host's reply to a request about the calling thread.
-pub fn call(text: &[u8]) -> Option<Vec<u8>> {
-    let own = Block::current()?;
-    let block = memory::with(|memory| memory.blocks.iter().position(|&address| address == own.0))??;
-    Some(link::exchange(request::CALL, &Call { block, text: text.to_vec() }.to_bytes())?.bytes)
 }

@@ -7,8 +7,10 @@ use crate::link::{self, Request};
 use crate::lock::Fixed;
 use crate::memory::MEMORY;
 use crate::shared::messages::request;
-use crate::sys::{self, Hidden, call, syscall};
+use crate::sys::{self, FileIdentity, Hidden, call, identity, strings, syscall, wrappers};
+use crate::threads;
 use core::ffi::{CStr, c_char, c_int};
+use core::ops::Range;
 
 type Strings = *const *const c_char;
 
@@ -24,7 +26,7 @@ static POPEN: Hidden = Hidden::new(c"popen");
 static EXIT: Hidden = Hidden::new(c"_exit");
 
 /// The agent's own path, and the device and inode that it had.
-static AGENT: Fixed<(&CStr, Option<[u64; 2]>)> = Fixed::new();
+static AGENT: Fixed<(&CStr, Option<FileIdentity>)> = Fixed::new();
 
 pub fn prepare() {
     for function in [&EXECVE, &EXECVPE, &POSIX_SPAWN, &POSIX_SPAWNP, &EXIT] {
@@ -35,30 +37,19 @@ pub fn prepare() {
     }
 }
 
-fn identity(path: &CStr) -> Option<[u64; 2]> {
-    let mut status = [0u64; 18];
-    // SAFETY: `status` is as large as a `struct stat`.
-    unsafe { syscall(call::STAT, [path.as_ptr() as usize, &raw mut status as usize]) }?;
-    Some([status[0], status[1]])
+/// Where an environment names the agent.
+struct Mention {
+    /// The index of the variable.
+    variable: usize,
+    bytes: Range<usize>,
 }
 
-/// # Safety
-/// `list` is null, or C strings ended by a null pointer.
-unsafe fn strings(list: Strings) -> impl Iterator<Item = &'static [u8]> {
-    // SAFETY: the caller's contract; the iteration stops at the null pointer.
-    (0..).map_while(move |index| if list.is_null() { None } else { unsafe { sys::text(*list.add(index)) } })
-}
-
-/// Tells the host if the program will not be counted. Returns where the environment names the agent, as an index
-/// and a range of bytes, if the loader would fail on it.
+/// Tells the host if the program will not be counted. Returns where the environment names the agent, if the loader
+/// would fail on it.
 ///
 /// # Safety
 /// The arguments are those of `execve`.
-unsafe fn inspect(
-    path: *const c_char,
-    arguments: Strings,
-    environment: Strings,
-) -> Option<(usize, usize, usize)> {
+unsafe fn inspect(path: *const c_char, arguments: Strings, environment: Strings) -> Option<Mention> {
     const X_OK: usize = 1;
     let (session, (agent, known)) = (link::session()?, AGENT.get()?);
     // SAFETY: the caller's contract.
@@ -67,8 +58,9 @@ unsafe fn inspect(
     let mention =
         variables().enumerate().filter(|(_, entry)| entry.starts_with(PRELOAD)).find_map(|(index, entry)| {
             let start = entry.windows(name.len()).position(|window| window == name)?;
-            Some((index, start, start + name.len()))
+            Some(Mention { variable: index, bytes: start..start + name.len() })
         });
+    let is_preloaded = mention.is_some();
     let unreadable = mention.filter(|_| identity(agent) != *known);
     let theirs = variables().find_map(|entry| entry.strip_prefix(SESSION));
     // SAFETY: `path` is a C string.
@@ -76,7 +68,7 @@ unsafe fn inspect(
         || !program.contains(&b'/') || unsafe { syscall(call::ACCESS, [path as usize, X_OK]) }.is_some();
     if theirs.is_some_and(|theirs| theirs != session.variable) {
         Request::begin(request::NESTED);
-    } else if (theirs.is_none() || mention.is_none() || unreadable.is_some()) && runs() {
+    } else if (theirs.is_none() || !is_preloaded || unreadable.is_some()) && runs() {
         // SAFETY: the caller's contract.
         let mut words = [program].into_iter().chain(unsafe { strings(arguments) }.skip(1).take(8));
         Request::begin(request::ESCAPED)
@@ -111,7 +103,7 @@ unsafe fn launch(
 #[inline(never)]
 unsafe fn launch_without_agent(
     environment: Strings,
-    (index, from, to): (usize, usize, usize),
+    Mention { variable: index, bytes }: Mention,
     start: &dyn Fn(Strings) -> c_int,
 ) -> c_int {
     let (mut copy, mut preload) = ([core::ptr::null::<c_char>(); 2048], [0u8; 4096]);
@@ -123,7 +115,7 @@ unsafe fn launch_without_agent(
         copy[position] = entry.as_ptr().cast();
         if position == index {
             preload[..entry.len()].copy_from_slice(entry);
-            preload[from..to].fill(b' ');
+            preload[bytes.clone()].fill(b' ');
             copy[position] = preload.as_ptr().cast();
         }
     }
@@ -142,7 +134,7 @@ unsafe fn replace_process(
     let note = |under_way| {
         MEMORY.try_lock().map(|mut memory| memory.as_mut().map(|memory| memory.note_exec(under_way)))
     };
-    crate::cpython::before_exit();
+    threads::before_exit();
     note(true);
     // SAFETY: the caller's contract.
     let failure = unsafe {
@@ -152,18 +144,6 @@ unsafe fn replace_process(
     note(false);
     failure
 }
-
-/// Defines wrappers for C functions. Each one's safety contract is that of the function that it hides.
-macro_rules! wrappers {
-    ($(fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty $body:block)*) => {$(
-        #[cfg_attr(preloaded, unsafe(no_mangle))]
-        unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
-            // SAFETY: the arguments go, as they came, to a function of the same signature.
-            unsafe { $body }
-        }
-    )*};
-}
-pub(crate) use wrappers;
 
 type Spawn = extern "C" fn(usize, *const c_char, usize, usize, Strings, Strings) -> c_int;
 
@@ -197,7 +177,7 @@ wrappers! {
         sys::function::<extern "C" fn(*const c_char, usize) -> usize>(POPEN.address())(command, mode)
     }
     fn _exit(status: c_int) -> ! {
-        crate::cpython::before_exit();
+        threads::before_exit();
         sys::function::<extern "C" fn(c_int) -> !>(EXIT.address())(status)
     }
 }
@@ -208,10 +188,12 @@ wrappers! {
 /// `command` is null or a C string.
 unsafe fn before_shell(command: *const c_char) {
     let arguments = [c"sh".as_ptr(), c"-c".as_ptr(), command, core::ptr::null()];
-    // SAFETY: `environ` is a list of writable C strings, and the range is within the one at `index`.
+    // SAFETY: `environ` is a list of writable C strings, and the range is within the one at `variable`.
     unsafe {
-        if let Some((index, from, to)) = inspect(c"/bin/sh".as_ptr(), arguments.as_ptr(), sys::environ) {
-            (*sys::environ.add(index)).cast_mut().add(from).write_bytes(b' ', to - from);
+        if let Some(Mention { variable, bytes }) =
+            inspect(c"/bin/sh".as_ptr(), arguments.as_ptr(), sys::environ)
+        {
+            (*sys::environ.add(variable)).cast_mut().add(bytes.start).write_bytes(b' ', bytes.len());
         }
     }
 }

@@ -11,18 +11,23 @@
 extern crate alloc;
 
 mod api;
-mod blocks;
+mod block;
+mod calls;
 mod cpython;
 mod exec;
+mod heap;
 mod link;
 mod lock;
+mod mapping;
 mod memory;
+mod pthread;
 #[cfg(preloaded)]
 mod rust_runtime;
 mod sbcl;
 mod shared;
 mod sys;
 mod threads;
+mod x86_64;
 
 #[cfg(preloaded)]
 #[used]
@@ -32,12 +37,19 @@ static ON_LOAD: extern "C" fn() = on_load;
 #[cfg(preloaded)]
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static ON_EXIT: extern "C" fn() = cpython::before_exit;
+static ON_EXIT: extern "C" fn() = threads::before_exit;
 
 extern "C" fn on_load() {
     let _errno = sys::KeptErrno::new();
     exec::prepare();
-    if link::session().is_some() {
-        cpython::attach().or_else(sbcl::attach);
+    if link::session().is_some() && cpython::attach().or_else(sbcl::attach).is_some() {
+        pthread::follow();
     }
+}
+
+/// The configuration of every property test: the same cases each time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

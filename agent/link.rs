@@ -1,9 +1,12 @@
 //! Talking to the host. Each request is a connection of its own, so no descriptor stays open.
 
 use crate::lock::Fixed;
-use crate::shared::messages::{PATIENCE_SECONDS, SECRET_LENGTH, request};
-use crate::sys::{self, call, syscall};
+use crate::shared::messages::{PATIENCE_SECONDS, SECRET_LENGTH, SESSION_VARIABLE, request};
+use crate::sys::raw::{Buffer, Credentials, Message, PassedDescriptor, TimeValue};
+use crate::sys::{self, Descriptor, call, syscall};
 use alloc::vec::Vec;
+use core::ffi::c_int;
+use core::mem::offset_of;
 
 const AF_UNIX: usize = 1;
 const SOL_SOCKET: usize = 1;
@@ -22,7 +25,7 @@ static SESSION: Fixed<Option<Session>> = Fixed::new();
 
 pub fn session() -> Option<&'static Session> {
     if SESSION.get().is_none() {
-        SESSION.set(sys::variable(c"OPCOST_SESSION").and_then(parse));
+        SESSION.set(sys::variable(SESSION_VARIABLE.as_bytes()).as_deref().and_then(parse));
     }
     SESSION.get()?.as_ref()
 }
@@ -33,16 +36,6 @@ fn parse(variable: &[u8]) -> Option<Session> {
     let secret = parts.next().filter(|secret| secret.len() == SECRET_LENGTH)?.to_vec();
     let owner = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
     Some(Session { variable: variable.to_vec(), address, secret, owner })
-}
-
-/// A descriptor that is closed when it is dropped.
-pub struct Descriptor(pub usize);
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        // SAFETY: the descriptor is ours.
-        unsafe { syscall(call::CLOSE, [self.0]) };
-    }
 }
 
 /// A request being sent. Sending allocates nothing, so a `vfork` child may do it.
@@ -58,24 +51,25 @@ impl Request {
     pub fn begin(kind: u8) -> Option<Self> {
         const STREAM_CLOEXEC: usize = 1 | 0o200_0000;
         const SO_PEERCRED: usize = 17;
-        const TIMEOUTS: [usize; 2] = [20, 21];
+        const SO_RCVTIMEO: usize = 20;
+        const SO_SNDTIMEO: usize = 21;
         let Session { address, secret, owner, .. } = session()?;
-        let patience = [PATIENCE_SECONDS, 0];
-        let (mut peer, mut peer_size) = ([0u32; 3], 12u32);
-        // SAFETY: each pointer is to a live value of the size given with it.
+        let patience = TimeValue { seconds: PATIENCE_SECONDS, microseconds: 0 };
+        let (mut peer, mut peer_size) = (Credentials::default(), size_of::<Credentials>() as u32);
+        // SAFETY: the socket is new, and each pointer is to a live value of the size given with it.
         let socket = unsafe {
-            let socket = Descriptor(syscall(call::SOCKET, [AF_UNIX, STREAM_CLOEXEC, 0])?);
-            for option in TIMEOUTS {
-                syscall(call::SETSOCKOPT, [socket.0, SOL_SOCKET, option, &raw const patience as usize, 16])?;
+            let socket = Descriptor::own(syscall(call::SOCKET, [AF_UNIX, STREAM_CLOEXEC, 0])?);
+            let (number, patience) = (socket.number(), &raw const patience as usize);
+            for option in [SO_RCVTIMEO, SO_SNDTIMEO] {
+                syscall(call::SETSOCKOPT, [number, SOL_SOCKET, option, patience, size_of::<TimeValue>()])?;
             }
-            syscall(call::CONNECT, [socket.0, address.as_ptr() as usize, address.len()])?;
+            syscall(call::CONNECT, [number, address.as_ptr() as usize, address.len()])?;
             let (peer, peer_size) = (&raw mut peer as usize, &raw mut peer_size as usize);
-            syscall(call::GETSOCKOPT, [socket.0, SOL_SOCKET, SO_PEERCRED, peer, peer_size])?;
+            syscall(call::GETSOCKOPT, [number, SOL_SOCKET, SO_PEERCRED, peer, peer_size])?;
             socket
         };
         // Once the host is gone anyone can take its name, and a plan is code.
-        let user = peer[1];
-        if user != *owner && user as usize != sys::ask(call::GETEUID) {
+        if peer.user != *owner && peer.user != sys::user_id() {
             return None;
         }
         let mut opening = [kind; SECRET_LENGTH + 1];
@@ -90,7 +84,7 @@ impl Request {
         while !bytes.is_empty() {
             // SAFETY: the pointer and length are those of `bytes`.
             let sent = unsafe {
-                syscall(call::SENDTO, [self.0.0, bytes.as_ptr() as usize, bytes.len(), MSG_NOSIGNAL])
+                syscall(call::SENDTO, [self.0.number(), bytes.as_ptr() as usize, bytes.len(), MSG_NOSIGNAL])
             };
             bytes = bytes.get(sent?..)?;
         }
@@ -101,25 +95,34 @@ impl Request {
         const SHUT_WR: usize = 1;
         const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
         // SAFETY: no memory is involved.
-        unsafe { syscall(call::SHUTDOWN, [self.0.0, SHUT_WR]) }?;
+        unsafe { syscall(call::SHUTDOWN, [self.0.number(), SHUT_WR]) }?;
         let mut reply = Reply { bytes: Vec::new(), memory: None };
         loop {
             reply.bytes.try_reserve(16 * 1024).ok()?;
             let room = reply.bytes.spare_capacity_mut();
-            let buffer = [room.as_mut_ptr() as usize, room.len()];
-            // A `struct cmsghdr` with one descriptor, and a `struct msghdr`.
-            let mut control = [0usize; 3];
-            let mut message = [0, 0, &raw const buffer as usize, 1, &raw mut control as usize, 20, 0];
-            // SAFETY: the kernel writes within `room` and `control`, and says how much of `room` it filled.
+            let buffer = Buffer { start: room.as_mut_ptr().cast(), length: room.len() };
+            let mut control = PassedDescriptor::default();
+            let mut message = Message {
+                name: 0,
+                name_length: 0,
+                buffers: &raw const buffer,
+                buffer_count: 1,
+                control: &raw mut control,
+                // Without the padding, which would make room for a second descriptor.
+                control_length: offset_of!(PassedDescriptor, descriptor) + size_of::<c_int>(),
+                flags: 0,
+            };
+            // SAFETY: the kernel writes within `room` and `control`, and says how much of each it filled.
+            // A descriptor that it passes is new.
             let received = unsafe {
                 let received =
-                    syscall(call::RECVMSG, [self.0.0, &raw mut message as usize, MSG_CMSG_CLOEXEC])?;
+                    syscall(call::RECVMSG, [self.0.number(), &raw mut message as usize, MSG_CMSG_CLOEXEC])?;
                 reply.bytes.set_len(reply.bytes.len() + received);
+                if message.control_length != 0 {
+                    reply.memory = Some(Descriptor::own(control.descriptor as usize));
+                }
                 received
             };
-            if message[5] != 0 {
-                reply.memory = Some(Descriptor(control[2]));
-            }
             if received == 0 {
                 return Some(reply);
             }

@@ -1,6 +1,6 @@
 //! Shared state without `std`.
 
-use crate::sys::{self, call};
+use crate::sys;
 use alloc::boxed::Box;
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
@@ -31,8 +31,8 @@ impl<T> Lock<T> {
         loop {
             match self.try_lock() {
                 Some(guard) => return guard,
-                None => sys::ask(call::SCHED_YIELD),
-            };
+                None => sys::yield_core(),
+            }
         }
     }
 

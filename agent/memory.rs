@@ -1,13 +1,13 @@
 //! The process's view of the memory that it shares with the host.
 
-use crate::blocks::{self, MREMAP_MAYMOVE, map};
+use crate::block::Block;
 use crate::link;
 use crate::lock::Lock;
+use crate::mapping::{self, MREMAP_FIXED, MREMAP_MAYMOVE};
 use crate::shared::layout::{PAGE, Shape, fault, header};
-use crate::shared::messages::{Forked, Hello, Plan, request};
+use crate::shared::messages::{Admission, Forked, Hello, request};
 use crate::shared::wire::Wire;
 use crate::sys::{self, call, syscall};
-use crate::threads;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU64, Ordering::Release};
 
@@ -26,46 +26,12 @@ pub struct Memory {
     // These two are kept here as well, because a forked child's parent goes on changing the header.
     log_length: usize,
     counters_end: u32,
-    /// The address of each block.
-    pub blocks: Vec<usize>,
-    /// How much of each block is mapped.
-    block_length: usize,
-    /// The blocks of threads that are ending, with their ids.
-    pub leaving: Vec<(usize, usize)>,
+    /// In the order of the file.
+    pub blocks: Vec<Block>,
+    /// The address of the block that was placed last, in this process or before a fork.
+    lowest: Option<usize>,
     /// The process that the memory belongs to. A `vfork` child sees another's.
     pub process: usize,
-}
-
-/// Asks the host how to count `vm`. If it has a plan, gives this thread its block and returns the plan's body.
-pub fn attach(vm: u8, body: Vec<u8>) -> Option<Vec<u8>> {
-    let hello = Hello { vm, body };
-    let reply = link::exchange(request::HELLO, &hello.to_bytes())?;
-    let (Plan { setup, shape, body }, file) = (Plan::from_bytes(&reply.bytes)?, reply.memory?);
-    let mut memory = Memory {
-        setup,
-        shared: true,
-        start: map(None, PAGE, Some(&file), 0)?,
-        mapped: PAGE,
-        log_full: false,
-        log_length: 0,
-        counters_end: shape.first_free,
-        blocks: Vec::new(),
-        block_length: (shape.first_free as usize).next_multiple_of(PAGE),
-        leaving: Vec::new(),
-        process: sys::ask(call::GETPID),
-        shape,
-    };
-    let first = memory
-        .place_block()
-        .and_then(|at| map(Some(at), memory.block_length, Some(&file), memory.shape.blocks_start));
-    let Some(first) = first.filter(|&first| threads::follow(first)) else {
-        memory.fault(fault::NO_ROOM);
-        return None;
-    };
-    memory.blocks.push(first);
-    memory.publish();
-    *MEMORY.lock() = Some(memory);
-    Some(body)
 }
 
 /// Runs `work` on the memory, if the process is counting.
@@ -74,6 +40,39 @@ pub fn with<T>(work: impl FnOnce(&mut Memory) -> T) -> Option<T> {
 }
 
 impl Memory {
+    /// Asks the host how to count `vm`. If it has a plan, returns memory with one block, and the plan.
+    pub fn request(vm: u8, greeting: Vec<u8>) -> Option<(Self, Vec<u8>)> {
+        let reply = link::exchange(request::HELLO, &Hello { vm, greeting }.to_bytes())?;
+        let (Admission { setup, shape, plan }, file) = (Admission::from_bytes(&reply.bytes)?, reply.memory?);
+        let mut memory = Self {
+            setup,
+            shared: true,
+            start: mapping::map_apart(PAGE, shape.blocks_start, Some(&file))?,
+            mapped: PAGE,
+            log_full: false,
+            log_length: 0,
+            counters_end: shape.first_free,
+            blocks: Vec::new(),
+            lowest: None,
+            process: sys::process_id(),
+            shape,
+        };
+        // SAFETY: there is no block yet.
+        unsafe { Block::set_length((memory.shape.first_free as usize).next_multiple_of(PAGE)) };
+        let first = memory.place_block().and_then(|address| {
+            // SAFETY: the mapping was just made, and has a block's length.
+            unsafe { mapping::replace(address, Block::length(), Some(&file), memory.shape.blocks_start) }
+        });
+        let Some(first) = first else {
+            memory.fault(fault::NO_ROOM);
+            return None;
+        };
+        // SAFETY: it has a block's length, and is kept in `blocks`.
+        memory.blocks.push(unsafe { Block::at(first) });
+        memory.publish();
+        Some((memory, plan))
+    }
+
     fn word(&mut self, offset: usize) -> &AtomicU64 {
         // SAFETY: the header is mapped and aligned, and cannot move while `self` is borrowed.
         unsafe { AtomicU64::from_ptr((self.start + offset) as *mut u64) }
@@ -93,11 +92,6 @@ impl Memory {
     /// Marks the counts as incomplete.
     pub fn fault(&mut self, cause: u64) {
         self.word(header::FAULTS).fetch_or(cause, Release);
-    }
-
-    /// Adds one to a word of the header.
-    pub fn tally(&mut self, offset: usize) {
-        self.word(offset).fetch_add(1, Release);
     }
 
     /// Reserves `bytes` in every thread's block, and returns their offset.
@@ -146,66 +140,76 @@ impl Memory {
     /// Makes every block reach `end`.
     fn extend_blocks(&mut self, end: usize) -> bool {
         let length = end.next_power_of_two().min(self.shape.block_size);
-        if end > self.block_length
-            && self.blocks.iter().all(|&block| blocks::extend(block, self.block_length, length))
-        {
-            self.block_length = length;
+        // SAFETY: a block is the agent's mapping, and does not move.
+        let extend = |block: &Block| unsafe { mapping::extend(block.address(), Block::length(), length) };
+        if end > Block::length() && self.blocks.iter().all(extend) {
+            // SAFETY: every block in use has just become that long.
+            unsafe { Block::set_length(length) };
         }
-        end <= self.block_length
+        end <= Block::length()
     }
 
-    fn place_block(&self) -> Option<usize> {
-        blocks::place(self.blocks.last().copied(), self.start, self.shape.block_size, self.block_length)
+    fn place_block(&mut self) -> Option<usize> {
+        self.lowest = Some(mapping::place_block(self.lowest, self.shape.block_size, Block::length())?);
+        self.lowest
     }
 
     /// Maps one more block.
-    pub fn add_block(&mut self) -> Option<usize> {
+    pub fn add_block(&mut self) -> Option<Block> {
         let last = *self.blocks.last().filter(|_| self.blocks.len() < self.shape.block_limit)?;
         let address = self.place_block()?;
-        if self.shared {
-            blocks::map_further(last, self.shape.block_size, address, self.block_length)?;
-        }
-        self.blocks.push(address);
+        // SAFETY: the mapping was just made, has a block's length, and is kept in `blocks`.
+        let block = unsafe {
+            if self.shared {
+                mapping::map_further(last.address(), self.shape.block_size, address, Block::length())?;
+            }
+            Block::at(address)
+        };
+        self.blocks.push(block);
         self.publish();
-        Some(address)
+        Some(block)
     }
 
     /// Says that the process is about to become another program, or that it failed to.
     pub fn note_exec(&mut self, under_way: bool) {
-        if self.process == sys::ask(call::GETPID) {
+        if self.process == sys::process_id() {
             self.word(header::REPLACED).store(under_way.into(), Release);
         }
     }
 
     /// In a forked child: swaps the parent's memory for memory of its own, with the same log and no counts.
-    pub fn separate(&mut self, own_block: usize) {
+    ///
+    /// # Safety
+    /// This is the only thread, and no block but `own` is used again.
+    pub unsafe fn separate(&mut self, own: Block) {
         let forked = Forked { setup: self.setup, log_length: self.log_length };
         let reply = self.shared.then(|| link::exchange(request::FORKED, &forked.to_bytes()));
         let file = reply.flatten().and_then(|reply| reply.memory);
-        let copy = file.as_ref().and_then(|file| map(None, self.mapped, Some(file), 0));
-        self.shared = copy.is_some();
-        // SAFETY: this is the only thread, both mappings hold the log, and `start` is replaced below.
+        let copy = file.as_ref().and_then(|file| mapping::map_apart(self.mapped, self.mapped, Some(file)));
+        // SAFETY: both mappings hold the log, and nothing refers into one that is replaced.
         unsafe {
-            if let Some(copy) = copy {
+            let moved = copy.and_then(|copy| {
                 let log =
                     core::slice::from_raw_parts((self.start + header::LOG) as *const u8, self.log_length);
                 sys::poke_bytes(copy + header::LOG, log);
-                syscall(call::MUNMAP, [self.start, self.mapped]);
-                self.start = copy;
-            } else {
+                syscall(
+                    call::MREMAP,
+                    [copy, self.mapped, self.mapped, MREMAP_MAYMOVE | MREMAP_FIXED, self.start],
+                )
+            });
+            self.shared = moved.is_some();
+            if !self.shared {
                 self.fault(fault::LOST_CHILD);
-                map(Some(self.start), self.mapped, None, 0);
+                mapping::replace(self.start, self.mapped, None, 0);
             }
+            for other in self.blocks.drain(..).filter(|&block| block != own) {
+                syscall(call::MUNMAP, [other.address(), Block::length()]);
+            }
+            let file = file.as_ref().filter(|_| self.shared);
+            mapping::replace(own.address(), Block::length(), file, self.shape.blocks_start);
         }
-        for other in self.blocks.drain(..).filter(|&address| address != own_block) {
-            // SAFETY: the threads that used these blocks were not forked.
-            unsafe { syscall(call::MUNMAP, [other, self.block_length]) };
-        }
-        let file = file.as_ref().filter(|_| self.shared);
-        map(Some(own_block), self.block_length, file, self.shape.blocks_start);
-        self.blocks.push(own_block);
-        self.leaving.clear();
-        self.process = sys::ask(call::GETPID);
+        self.blocks.push(own);
+        self.process = sys::process_id();
         if self.log_full {
             self.fault(fault::NO_ROOM);
         }

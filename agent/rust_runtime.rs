@@ -1,37 +1,14 @@
 //! What Rust needs in place of `std`: an allocator, and an end to panics.
 
-use core::alloc::{GlobalAlloc, Layout};
+use crate::heap::Heap;
 
 #[link(name = "c")]
 unsafe extern "C" {
-    fn malloc(size: usize) -> *mut u8;
-    fn realloc(old: *mut u8, size: usize) -> *mut u8;
-    fn free(old: *mut u8);
     safe fn abort() -> !;
 }
 
-struct Malloc;
-
-// SAFETY: `malloc` aligns to 16 bytes, and the agent has no type that needs more.
-unsafe impl GlobalAlloc for Malloc {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: any size is valid.
-        unsafe { malloc(layout.size()) }
-    }
-
-    unsafe fn realloc(&self, old: *mut u8, _: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller got `old` from this allocator.
-        unsafe { realloc(old, size) }
-    }
-
-    unsafe fn dealloc(&self, old: *mut u8, _: Layout) {
-        // SAFETY: the caller got `old` from this allocator.
-        unsafe { free(old) }
-    }
-}
-
 #[global_allocator]
-static ALLOCATOR: Malloc = Malloc;
+static HEAP: Heap = Heap::new();
 
 #[panic_handler]
 fn never_unwind(_: &core::panic::PanicInfo<'_>) -> ! {

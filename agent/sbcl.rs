@@ -4,15 +4,17 @@
 //! its core and before Lisp starts, a function goes on the front of `*INIT-HOOKS*`. It evaluates the host's plan,
 //! which is one Lisp form. The function and its data lie outside the Lisp heap, where the collector ignores them.
 
+use crate::block::Block;
 use crate::lock::Lock;
 use crate::memory;
 use crate::shared::layout::{GAP_RECORD, block};
 use crate::shared::messages::vm;
-use crate::sys::{self, Hidden, call, peek, poke, syscall};
-use crate::threads::Block;
+use crate::shared::sbcl::TWIN;
+use crate::sys::{self, Hidden, peek, poke};
+use crate::threads::{self, VmHooks};
+use crate::x86_64::{code, segment};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
-use core::arch::{asm, naked_asm};
 use core::ffi::{CStr, c_char, c_int};
 
 // The low four bits of a Lisp pointer.
@@ -32,6 +34,11 @@ const UNKNOWN_CORE: &str = "SBCL ran uncounted, because its internals are not th
 
 /// The plan, until the core is loaded.
 static FORM: Lock<Option<Vec<u8>>> = Lock::new(None);
+static HOOKS: VmHooks = VmHooks {
+    // A thread that compiles must find its block too.
+    occupied: |own| own.set(block::ADDRESS + TWIN, own.address()),
+    before_exit: |_, _| {},
+};
 static TZSET: Hidden = Hidden::new(c"tzset");
 
 /// If the process is an SBCL, asks the host for a plan and puts it in force.
@@ -39,7 +46,7 @@ pub fn attach() -> Option<()> {
     sys::symbol(c"lisp_startup_options")?;
     // SAFETY: SBCL's `build_id` is an array that holds a C string.
     let build = unsafe { sys::text(sys::symbol(c"build_id")? as *const c_char) }?;
-    *FORM.lock() = Some(memory::attach(vm::SBCL, build.to_vec())?);
+    *FORM.lock() = Some(threads::attach(vm::SBCL, build.to_vec(), &HOOKS)?);
     Some(())
 }
 
@@ -72,7 +79,8 @@ fn add_init_hook(form: &[u8]) -> Option<()> {
         let symbol_name: extern "C" fn(usize) -> usize = sys::function(sys::symbol(c"symbol_name")?);
         let string = base_string(peek(symbol_name(eval)), form);
         let options = cons(cons(eval + OTHER, string), end_of(old_hooks));
-        let hook = allocate(&[0, call_with_argument as *const () as usize, function, options]) + FUNCTION;
+        let hook = allocate(&[0, code::lisp_closure::<FUNCTION> as *const () as usize, function, options])
+            + FUNCTION;
         poke(hooks + SYMBOL_VALUE, cons(hook, old_hooks));
     }
     Some(())
@@ -134,22 +142,6 @@ fn base_string(header: usize, text: &[u8]) -> usize {
     allocate(&words) + OTHER
 }
 
-/// The code of the hook, in Lisp's calling convention: RAX is the function object and RCX the number of arguments.
-/// It tail-calls the function in its third word on the value in its fourth. Versions differ in which register
-/// takes the first argument, so all three candidates get it.
-#[unsafe(naked)]
-extern "C" fn call_with_argument() {
-    naked_asm!(
-        "mov rdx, [rax + 24 - {tag}]",
-        "mov rdi, rdx",
-        "mov rsi, rdx",
-        "mov ecx, 2",
-        "mov rax, [rax + 16 - {tag}]",
-        "jmp [rax + 8 - {tag}]",
-        tag = const FUNCTION,
-    )
-}
-
 /// Adds `amount` to the calling thread's counter at GS offset `counter`.
 ///
 /// # Safety
@@ -157,16 +149,18 @@ extern "C" fn call_with_argument() {
 #[cfg_attr(preloaded, unsafe(no_mangle))]
 pub unsafe extern "C" fn opcost_sbcl_add(counter: u32, amount: i64) {
     // SAFETY: the caller's contract.
-    unsafe { asm!("add gs:[{}], {}", in(reg) u64::from(counter), in(reg) amount, options(nostack)) }
+    unsafe { segment::add(counter, amount) }
 }
 
 /// While `compiling` is not 0, the calling thread counts in the word after each counter.
+///
+/// # Safety
+/// The process is an SBCL.
 #[cfg_attr(preloaded, unsafe(no_mangle))]
-pub extern "C" fn opcost_sbcl_compiling(compiling: c_int) {
-    const ARCH_SET_GS: usize = 0x1001;
+pub unsafe extern "C" fn opcost_sbcl_compiling(compiling: c_int) {
     if let Some(own) = Block::current() {
         own.set(block::CURRENT, block::OUTSIDE);
         // SAFETY: the layout of a block allows for this shift, and Lisp reserves its counters in pairs.
-        unsafe { syscall(call::ARCH_PRCTL, [ARCH_SET_GS, own.0 + if compiling == 0 { 0 } else { 8 }]) };
+        unsafe { segment::set_base(own.address() + if compiling == 0 { 0 } else { TWIN as usize }) };
     }
 }

@@ -1,172 +1,120 @@
-//! Gives every thread and every forked child counters of its own, through the GS base.
+//! Gives every thread and every forked child counters of its own. None of this calls libc; whoever sees threads
+//! start and end, and the process fork, calls in here.
 
-use crate::cpython;
+use crate::block::Block;
+use crate::calls;
+use crate::lock::{Fixed, Lock};
 use crate::memory::{self, MEMORY, Memory};
 use crate::shared::layout::{block, fault};
-use crate::sys::{self, Hidden, call, peek, poke, syscall};
-use core::arch::{asm, naked_asm};
-use core::ffi::c_int;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use crate::sys;
+use alloc::vec::Vec;
 
-const NO_KEY: u32 = u32::MAX;
-/// The thread-specific key whose destructor notes a thread's end. It exists once the process counts.
-static LEAVING_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
-static PTHREAD_CREATE: Hidden = Hidden::new(c"pthread_create");
-
-unsafe extern "C" {
-    fn pthread_key_create(key: *mut u32, destructor: extern "C" fn(usize)) -> c_int;
-    fn pthread_setspecific(key: u32, value: usize) -> c_int;
+/// What a VM does at points in a thread's life.
+pub struct VmHooks {
+    /// The calling thread is about to have this block.
+    pub occupied: fn(Block),
+    /// The process is about to exit or become another program, on the thread that has this block.
+    pub before_exit: fn(&Memory, Block),
 }
 
-/// The calling thread's block.
-#[derive(Clone, Copy)]
-pub struct Block(pub usize);
-
-impl Block {
-    pub fn current() -> Option<Self> {
-        (LEAVING_KEY.load(Relaxed) != NO_KEY).then(|| {
-            let address;
-            // SAFETY: once the key exists, GS points at a block: the thread's own or its creator's.
-            unsafe {
-                asm!("mov {}, gs:[{}]", out(reg) address, const block::ADDRESS, options(nostack, readonly))
-            };
-            Self(address)
-        })
-    }
-
-    /// The value at `offset`, which is a constant of the layout or comes from `Memory::reserve`.
-    pub fn get<T: Copy>(self, offset: u32) -> T {
-        // SAFETY: such offsets are within every block, and blocks stay mapped.
-        unsafe { peek(self.0 + offset as usize) }
-    }
-
-    /// Stores a value where [`Self::get`] reads it.
-    pub fn set<T: Copy>(self, offset: u32, value: T) {
-        // SAFETY: as for `get`.
-        unsafe { poke(self.0 + offset as usize, value) };
-        // The host may read the block at any moment, so stores must stay in order.
-        core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::Release);
-    }
-
-    /// Makes it the calling thread's.
-    fn occupy(self) -> bool {
-        const ARCH_SET_GS: usize = 0x1001;
-        self.set(block::ADDRESS, [self.0; 2]);
-        self.set(block::HELPER, cpython::helper_address());
-        self.set(block::CURRENT, block::OUTSIDE);
-        self.set(block::BENEATH, block::OUTSIDE);
-        self.set(block::THREAD, sys::ask(call::GETTID) as u32);
-        // SAFETY: neither libc nor the supported VMs use GS on x86-64.
-        unsafe { syscall(call::ARCH_PRCTL, [ARCH_SET_GS, self.0]) }.is_some()
-    }
+/// A block whose thread is ending or has ended. Its counts stay, and the next thread adds to them.
+struct Vacancy {
+    block: Block,
+    /// The thread, which may still run counted code, or 0.
+    thread: u32,
 }
 
-/// Gives the first thread the block at `address`, and follows new threads and forks from now on.
-pub fn follow(address: usize) -> bool {
-    type Handler = extern "C" fn();
-    // Looked up, not linked, so that the agent loads harmlessly under a libc that lacks it.
-    let Some(register) = sys::symbol(c"__register_atfork") else { return false };
-    let mut key = NO_KEY;
-    // SAFETY: these are the functions' C signatures.
-    let ready = unsafe {
-        let register: extern "C" fn(Handler, Handler, Handler, usize) -> c_int = sys::function(register);
-        Block(address).occupy()
-            && pthread_key_create(&raw mut key, thread_ends) == 0
-            && register(before_fork, after_fork_in_parent, after_fork_in_child, 0) == 0
-    };
-    if ready {
-        LEAVING_KEY.store(key, Relaxed);
-    }
-    ready
-}
+static HOOKS: Fixed<&VmHooks> = Fixed::new();
+/// Taken only with the memory's lock, which therefore covers it across a `fork`.
+static VACANCIES: Lock<Vec<Vacancy>> = Lock::new(Vec::new());
 
-/// A thread's start routine and its argument.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Start(usize, usize);
-
-/// All that allocates is done here, in the creator: a thread's first `malloc` can reserve 64 MB of address space.
-///
-/// # Safety
-/// As for the C function.
-#[cfg_attr(preloaded, unsafe(no_mangle))]
-pub unsafe extern "C" fn pthread_create(
-    thread: usize,
-    attributes: usize,
-    routine: usize,
-    argument: usize,
-) -> c_int {
-    // SAFETY: this is its C signature.
-    let create: extern "C" fn(usize, usize, usize, usize) -> c_int =
-        unsafe { sys::function(PTHREAD_CREATE.address()) };
-    let Some(address) = Block::current().and_then(|_| memory::with(block_for_new_thread)?) else {
-        return create(thread, attributes, routine, argument);
-    };
-    Block(address).set(block::START, Start(routine, argument));
-    let error = create(thread, attributes, start_thread as *const () as usize, address);
-    if error != 0 {
-        memory::with(|memory| memory.leaving.push((address, 0)));
-    }
-    error
-}
-
-fn block_for_new_thread(memory: &mut Memory) -> Option<usize> {
-    let address = vacated(memory).or_else(|| memory.add_block());
-    if address.is_none() {
-        // The thread shares its creator's counters, and may lose counts.
+/// Asks the host how to count `vm`. If it has a plan, gives this thread the first block and returns the plan.
+pub fn attach(vm: u8, greeting: Vec<u8>, hooks: &'static VmHooks) -> Option<Vec<u8>> {
+    let (mut memory, plan) = Memory::request(vm, greeting)?;
+    HOOKS.set(hooks);
+    if !occupy(*memory.blocks.first()?) {
         memory.fault(fault::NO_ROOM);
+        return None;
     }
-    memory.leaving.reserve(memory.blocks.len());
-    address
+    *MEMORY.lock() = Some(memory);
+    Some(plan)
 }
 
-/// Jumps to the real routine, so that no frame of the agent's is there when the thread unwinds.
-#[unsafe(naked)]
-extern "C" fn start_thread(address: usize) {
-    naked_asm!("push rax", "call {}", "pop rcx", "mov rdi, rdx", "jmp rax", sym thread_starts)
+/// A block for a thread that is about to be created. Without one it shares its creator's, and may lose counts.
+pub fn block_for_new_thread() -> Option<Block> {
+    let vacated = memory::with(|memory| {
+        let mut vacancies = VACANCIES.lock();
+        let index =
+            vacancies.iter().position(|vacancy| !sys::thread_exists(memory.process, vacancy.thread))?;
+        Some(vacancies.swap_remove(index).block)
+    })?;
+    vacated.inspect(|&block| calls::hand_over(block)).or_else(|| {
+        memory::with(|memory| {
+            let block = memory.add_block();
+            if block.is_none() {
+                memory.fault(fault::NO_ROOM);
+            }
+            block
+        })?
+    })
 }
 
-extern "C" fn thread_starts(address: usize) -> Start {
-    let block = Block(address);
-    let overheard = block.get(block::OVERHEARD);
-    block.set(block::OVERHEARD, false);
-    block.occupy();
-    // SAFETY: the key exists.
-    unsafe { pthread_setspecific(LEAVING_KEY.load(Relaxed), address) };
-    if overheard {
-        crate::api::call(b"arrive");
+/// Gives back a block whose thread could not be created.
+pub fn give_back(block: Block) {
+    memory::with(|_| VACANCIES.lock().push(Vacancy { block, thread: 0 }));
+}
+
+/// Makes a block the calling thread's. Takes no lock.
+pub fn occupy(own: Block) -> bool {
+    own.set(block::RUNNING, u64::from(block::OUTSIDE));
+    own.set(block::THREAD, sys::thread_id());
+    if let Some(hooks) = HOOKS.get() {
+        (hooks.occupied)(own);
     }
-    block.get(block::START)
+    own.make_current()
 }
 
-/// The block of a thread that has ended. Its counts stay, and the next thread adds to them.
-fn vacated(memory: &mut Memory) -> Option<usize> {
-    // SAFETY: signal 0 only asks whether the thread exists.
-    let gone = |thread| unsafe { syscall(call::TGKILL, [memory.process, thread, 0]) }.is_none();
-    // Other destructors may run counted code after ours.
-    let index = memory.leaving.iter().position(|&(_, thread)| gone(thread))?;
-    Some(memory.leaving.swap_remove(index).0)
+/// Notes that the calling thread is ending. Its block is not reused until it is gone.
+pub fn thread_ends(own: Block) {
+    own.set(block::THREAD, 0u32);
+    memory::with(|_| VACANCIES.lock().push(Vacancy { block: own, thread: sys::thread_id() }));
 }
 
-extern "C" fn thread_ends(address: usize) {
-    Block(address).set(block::THREAD, 0u32);
-    memory::with(|memory| memory.leaving.push((address, sys::ask(call::GETTID))));
-}
-
-extern "C" fn before_fork() {
+/// Takes the memory's lock, which [`after_fork_in_parent`] and [`after_fork_in_child`] let go.
+pub extern "C" fn before_fork() {
     core::mem::forget(MEMORY.lock());
 }
 
-extern "C" fn after_fork_in_parent() {
+/// Follows a fork, or one that failed.
+///
+/// # Safety
+/// It follows this thread's [`before_fork`], once.
+pub unsafe extern "C" fn after_fork_in_parent() {
     // SAFETY: `before_fork` forgot the guard.
     drop(unsafe { MEMORY.recall() });
 }
 
-extern "C" fn after_fork_in_child() {
+/// Gives the child memory of its own. Its block stays where it is, and is all zeros but for what [`occupy`] sets.
+///
+/// # Safety
+/// It is the first that a child does, after its parent's [`before_fork`].
+pub unsafe extern "C" fn after_fork_in_child() {
     // SAFETY: `before_fork` forgot the guard.
     let mut memory = unsafe { MEMORY.recall() };
-    if let (Some(memory), Some(block)) = (memory.as_mut(), Block::current()) {
-        memory.separate(block.0);
-        block.occupy();
+    if let (Some(memory), Some(own)) = (memory.as_mut(), Block::current()) {
+        VACANCIES.lock().clear();
+        // SAFETY: a child has one thread, and a VM that keeps blocks checks which process they belong to.
+        unsafe { memory.separate(own) };
+        occupy(own);
+    }
+}
+
+/// The last things to do before the process exits or becomes another program.
+pub extern "C" fn before_exit() {
+    // A signal handler may get here while its own thread holds the lock.
+    if let (Some(hooks), Some(own), Some(memory)) = (HOOKS.get(), Block::current(), MEMORY.try_lock())
+        && let Some(memory) = memory.as_ref().filter(|memory| memory.process == sys::process_id())
+    {
+        (hooks.before_exit)(memory, own);
     }
 }

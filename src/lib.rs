@@ -31,6 +31,9 @@ pub mod stress;
 #[path = "../agent/shared/mod.rs"]
 mod shared;
 
+#[cfg(recording)]
+mod x86_64;
+
 // The module that is shared with the agent has no `std`.
 #[cfg(recording)]
 extern crate alloc;

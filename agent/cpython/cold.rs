@@ -1,13 +1,10 @@
 //! Notices modules that are loaded from source: an importer looks for the cached form, gives it up, and opens
 //! the source. One that only checks the cached form's hash opens the source while the cached form is open.
 
-use super::PLAN;
-use crate::exec::wrappers;
-use crate::memory::MEMORY;
-use crate::shared::cpython::digest;
-use crate::shared::layout::{block, header};
-use crate::sys::{self, Hidden};
-use crate::threads::Block;
+use super::in_force::PLAN;
+use crate::block::Block;
+use crate::shared::cpython::{counters, digest, head};
+use crate::sys::{self, Hidden, wrappers};
 use core::ffi::{c_char, c_int};
 
 static OPEN: Hidden = Hidden::new(c"open");
@@ -39,21 +36,24 @@ struct Sought {
 unsafe fn opened(path: *const c_char, descriptor: c_int) -> c_int {
     // SAFETY: the caller's contract.
     if let (Some(block), Some(path)) = (PLAN.get().and(Block::current()), unsafe { sys::text(path) }) {
-        let mut sought: Sought = block.get(block::SOUGHT_MODULE);
-        // `open` may be called from a signal handler, so this must not wait.
-        if let Some(word) = sought.follow(path, descriptor)
-            && let Some(memory) = MEMORY.try_lock().as_mut().and_then(|memory| memory.as_mut())
-        {
-            memory.tally(word);
+        let mut sought = Sought {
+            module: block.get(head::SOUGHT_MODULE),
+            descriptor: block.get::<u32>(head::SOUGHT_DESCRIPTOR) as c_int,
+            by_pytest: block.get::<u8>(head::SOUGHT_BY_PYTEST) != 0,
+        };
+        if let Some(counter) = sought.follow(path, descriptor) {
+            block.add(counter, 1);
         }
-        block.set(block::SOUGHT_MODULE, sought);
+        block.set(head::SOUGHT_MODULE, sought.module);
+        block.set(head::SOUGHT_DESCRIPTOR, sought.descriptor as u32);
+        block.set(head::SOUGHT_BY_PYTEST, u8::from(sought.by_pytest));
     }
     descriptor
 }
 
 impl Sought {
-    /// Notes that `path` was opened. If that shows a cold module, returns the header word that counts it.
-    fn follow(&mut self, path: &[u8], descriptor: c_int) -> Option<usize> {
+    /// Notes that `path` was opened. If that shows a cold module, returns its counter.
+    fn follow(&mut self, path: &[u8], descriptor: c_int) -> Option<u32> {
         let file = path.rsplit(|&byte| byte == b'/').next()?;
         let module = digest(file.iter().take_while(|&&byte| byte != b'.'));
         if file.ends_with(b".pyc") {
@@ -65,8 +65,8 @@ impl Sought {
         if is_source && (0..descriptor).contains(&self.descriptor) {
             return None;
         }
-        let word = if core::mem::take(self).by_pytest { header::REWRITTEN } else { header::COMPILED };
-        is_source.then_some(word)
+        let counter = if core::mem::take(self).by_pytest { counters::REWRITTEN } else { counters::COMPILED };
+        is_source.then_some(counter)
     }
 }
 
@@ -74,7 +74,7 @@ impl Sought {
 mod tests {
     use super::*;
 
-    fn cold(opens: &[(&str, c_int)]) -> Vec<usize> {
+    fn cold(opens: &[(&str, c_int)]) -> Vec<u32> {
         let mut sought = Sought::default();
         opens.iter().filter_map(|(path, descriptor)| sought.follow(path.as_bytes(), *descriptor)).collect()
     }
@@ -82,8 +82,8 @@ mod tests {
     #[test]
     fn only_source_opened_in_place_of_its_cached_form_is_cold() {
         let (plain, rewritten) = ("a/__pycache__/m.cpython-314.pyc", "m.cpython-314-pytest-9.0.pyc");
-        assert_eq!(cold(&[(plain, -1), ("a/m.py", 3), ("a/m.py", 3)]), [header::COMPILED]);
-        assert_eq!(cold(&[(rewritten, 3), ("m.py", 4), ("m.py", 3)]), [header::REWRITTEN]);
+        assert_eq!(cold(&[(plain, -1), ("a/m.py", 3), ("a/m.py", 3)]), [counters::COMPILED]);
+        assert_eq!(cold(&[(rewritten, 3), ("m.py", 4), ("m.py", 3)]), [counters::REWRITTEN]);
         assert!(cold(&[(rewritten, 3), ("m.py", 4)]).is_empty());
         assert!(cold(&[(plain, 3), ("other.py", 3), ("m.py", 3)]).is_empty());
     }

@@ -1,12 +1,14 @@
 //! Puts probes into each trace as the JIT emits it.
 
-use super::PLAN;
+use super::in_force::PLAN;
+use crate::block::Block;
 use crate::memory::{self, Memory};
-use crate::shared::cpython::{DETOUR_SIZE, Edge, Jit, Probes, Stencil, Step, Template, hole, record};
-use crate::shared::layout::{block, fault};
+use crate::shared::cpython::{
+    DETOUR_SIZE, Edge, JitPlan, LoggedUop, PlannedStencil, Probes, Template, head, hole, record, vm_fault,
+};
 use crate::shared::wire::Wire;
 use crate::sys::{self, peek, poke};
-use crate::threads::Block;
+use crate::x86_64::code::counted_jump;
 use alloc::boxed::Box;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -38,7 +40,7 @@ impl Instruction {
 
 /// The trace that a thread is compiling.
 struct Compiling {
-    steps: Vec<Step>,
+    steps: Vec<LoggedUop>,
     /// The address of the JIT's array of the steps' start addresses.
     starts: usize,
     next: usize,
@@ -46,16 +48,15 @@ struct Compiling {
     room: Vec<usize>,
 }
 
-impl Jit {
-    fn stencil(&self, uop: u16) -> Option<(&Stencil, &Probes)> {
+impl JitPlan {
+    fn stencil(&self, uop: u16) -> Option<(&PlannedStencil, &Probes)> {
         let stencil = self.stencils.get(uop as usize)?.as_ref()?;
         Some((stencil, self.probes.get(stencil.probes)?))
     }
 
     /// Gives each step its counters.
-    fn lay_out(&self, trace: &[Instruction], memory: &mut Memory) -> Option<Vec<Step>> {
-        let mut counter_if =
-            |wanted: bool| if wanted { memory.reserve(8).unwrap_or(block::SPARE) } else { 0 };
+    fn lay_out(&self, trace: &[Instruction], memory: &mut Memory) -> Option<Vec<LoggedUop>> {
+        let mut counter_if = |wanted: bool| if wanted { memory.reserve(8).unwrap_or(head::SPARE) } else { 0 };
         let mut sources = vec![0u32; trace.len()];
         let mut steps = Vec::with_capacity(trace.len());
         for (index, &instruction) in trace.iter().enumerate() {
@@ -67,7 +68,7 @@ impl Jit {
                 Some(Edge { to, counter: 0 })
             });
             let [low, high] = instruction.targets.map(u32::from);
-            steps.push(Step {
+            steps.push(LoggedUop {
                 uop: instruction.uop(),
                 entry: counter_if(probes.before.has(hole::ENTRY)),
                 after: counter_if(probes.after.has(hole::AFTER)),
@@ -147,23 +148,10 @@ unsafe fn write(template: &Template, at: usize, counters: [u32; 4], temperature:
         sys::poke_bytes(at, &template.code);
         for hole in &template.holes {
             match counters.get(hole.kind as usize) {
-                Some(&counter) => poke(at + hole.at, if counter == 0 { block::SPARE } else { counter }),
+                Some(&counter) => poke(at + hole.at, if counter == 0 { head::SPARE } else { counter }),
                 None => poke(at + hole.at, temperature),
             }
         }
-    }
-}
-
-/// Writes `inc qword gs:[counter]; jmp to`.
-///
-/// # Safety
-/// [`DETOUR_SIZE`] bytes are writable at `at`.
-unsafe fn write_detour(at: usize, counter: u32, to: usize) {
-    // SAFETY: the caller's contract.
-    unsafe {
-        sys::poke_bytes(at, &[0x65, 0x48, 0xff, 0x04, 0x25, 0, 0, 0, 0, 0xe9]);
-        poke(at + 5, counter);
-        poke(at + 10, to.wrapping_sub(at + 14) as u32);
     }
 }
 
@@ -183,7 +171,7 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
         let mut compiling = if peek::<usize>(executor + jit.trace) == address {
             jit.begin(code, executor, address, state).map(Box::new)
         } else {
-            Some(block.get::<*mut Compiling>(block::COMPILING))
+            Some(block.get::<usize>(head::COMPILING) as *mut Compiling)
                 .filter(|raw| !raw.is_null())
                 .map(|raw| Box::from_raw(raw))
         };
@@ -197,7 +185,7 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
                 if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {
                     // The stencil looks its jump up in the array, so for this one call it finds the detour there.
                     let (detour, start) = (room.pop()?, *starts + 8 * edge.to as usize);
-                    write_detour(detour, edge.counter, peek(start));
+                    sys::poke_bytes(detour, &counted_jump(detour, edge.counter, peek(start)));
                     redirected.push((start, peek::<usize>(start)));
                     poke(start, detour);
                 }
@@ -205,7 +193,7 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
             Some(())
         });
         if planned.is_none() {
-            memory::with(|memory| memory.fault(fault::STRANGE_LAYOUT));
+            memory::with(|memory| memory.fault(vm_fault::STRANGE_LAYOUT));
         }
         let body = code + probes.before.code.len();
         let temperature = jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
@@ -216,6 +204,6 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
         write(&probes.after, body + stencil.code_size, counters, temperature);
         redirected.into_iter().rev().for_each(|(start, original)| poke(start, original));
         let unfinished = compiling.filter(|compiling| compiling.next < compiling.steps.len());
-        block.set(block::COMPILING, unfinished.map_or(core::ptr::null_mut(), Box::into_raw));
+        block.set(head::COMPILING, unfinished.map_or(0, |compiling| Box::into_raw(compiling) as usize));
     }
 }

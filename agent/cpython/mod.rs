@@ -2,23 +2,23 @@
 
 mod cold;
 mod helper;
+mod in_force;
 mod jit;
 mod objects;
 mod sites;
 mod startup;
 
-pub use helper::helper_address;
-
-use crate::lock::Fixed;
-use crate::memory::{self, MEMORY};
-use crate::shared::cpython::{ARENA_SIZE, Greeting, Plan};
-use crate::shared::layout::{PAGE, block, fault};
+use crate::block::Block;
+use crate::memory::{self, Memory};
+use crate::shared::cpython::{ARENA_SIZE, Greeting, Plan, head, marker, vm_fault};
+use crate::shared::layout::{PAGE, block};
 use crate::shared::messages::vm;
 use crate::shared::wire::Wire;
 use crate::sys::{self, call, peek, poke, syscall};
-use crate::threads::Block;
+use crate::threads::{self, VmHooks};
+use in_force::PLAN;
 
-static PLAN: Fixed<Plan> = Fixed::new();
+static HOOKS: VmHooks = VmHooks { occupied: |own| own.set(head::HELPER, helper::address()), before_exit };
 
 /// If the process holds a CPython, asks the host for a plan and puts it in force.
 pub fn attach() -> Option<()> {
@@ -28,13 +28,13 @@ pub fn attach() -> Option<()> {
         library: image.path.to_bytes().to_vec(),
         bias: image.bias as u64,
         arena: arena as u64,
-
         emit_hook: jit::emit as *const () as u64,
         free_hook: sites::free_code as *const () as u64,
     };
-    let mut plan = Plan::from_bytes(&memory::attach(vm::CPYTHON, greeting.to_bytes())?)?;
-    if install(&plan, arena).is_none() {
-        memory::with(|memory| memory.fault(fault::NOT_AS_PLANNED));
+    let mut plan = Plan::from_bytes(&threads::attach(vm::CPYTHON, greeting.to_bytes(), &HOOKS)?)?;
+    // SAFETY: the plan is the host's answer to this greeting, and libraries are still being initialized.
+    if unsafe { install(&plan, arena) }.is_none() {
+        memory::with(|memory| memory.fault(vm_fault::NOT_AS_PLANNED));
     }
     (plan.stubs, plan.patches) = Default::default();
     PLAN.set(plan);
@@ -49,7 +49,10 @@ fn reserve_arena(image_start: usize) -> Option<usize> {
 }
 
 /// Changes every word of the plan, or none.
-fn install(plan: &Plan, arena: usize) -> Option<()> {
+///
+/// # Safety
+/// The plan is for this process and `arena`, and the interpreter has not started.
+unsafe fn install(plan: &Plan, arena: usize) -> Option<()> {
     const READ_EXECUTE: usize = 5;
     // SAFETY: the host read the addresses from this process's interpreter, which has not started; the words are
     // changed only if all hold what the host saw there. The stubs fit the arena.
@@ -69,13 +72,9 @@ fn install(plan: &Plan, arena: usize) -> Option<()> {
     }
 }
 
-/// The last things to do before the process exits or becomes another program.
-pub extern "C" fn before_exit() {
-    // A signal handler may get here while its own thread holds the lock.
-    if let (Some(plan), Some(block), Some(memory)) = (PLAN.get(), Block::current(), MEMORY.try_lock())
-        && memory.as_ref().is_some_and(|memory| memory.process == sys::ask(call::GETPID))
-    {
-        sites::take_last_look(plan, block);
-        block.set(block::CURRENT, block::IN_AGENT);
+fn before_exit(memory: &Memory, own: Block) {
+    if let Some(plan) = PLAN.get() {
+        sites::take_last_look(plan, memory, own);
+        own.set(block::CURRENT, marker::IN_AGENT);
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the interpreter's frames and code objects.
 
-use crate::shared::cpython::{Code, Objects};
+use crate::shared::cpython::{LoggedCode, Objects};
 use crate::sys::{self, function, peek};
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -8,9 +8,15 @@ use alloc::vec::Vec;
 /// The code that the calling thread is running.
 #[derive(Clone, Copy)]
 pub struct Running {
-    /// The code object's address.
-    pub code: usize,
+    code: usize,
     frame: usize,
+}
+
+impl Running {
+    /// The code object's address.
+    pub fn code(self) -> usize {
+        self.code
+    }
 }
 
 impl Objects {
@@ -24,8 +30,11 @@ impl Objects {
         self.is_finalizing != 0 && unsafe { function::<extern "C" fn() -> i32>(self.is_finalizing)() } != 0
     }
 
-    /// What the calling thread runs. It must be in the evaluation loop.
-    pub fn running(&self) -> Option<Running> {
+    /// What the calling thread runs.
+    ///
+    /// # Safety
+    /// It is in the evaluation loop, and does not go on there while the result is in use.
+    pub unsafe fn running(&self) -> Option<Running> {
         const TAG_BITS: usize = 7;
         // SAFETY: the offsets are this version's, and a running thread's frame and its executable are alive.
         let follow =
@@ -50,7 +59,7 @@ impl Objects {
         }
     }
 
-    pub fn describe(&self, Running { code, .. }: Running) -> Code {
+    pub fn describe(&self, Running { code, .. }: Running) -> LoggedCode {
         // SAFETY: `running` checked that this is a live code object, so these fields hold strings and bytes, or
         // null in the interpreter's static ones. The functions neither allocate nor fail on those.
         unsafe {
@@ -66,7 +75,7 @@ impl Objects {
                 let data = apply(self.bytes_data, object) as *const u8;
                 core::slice::from_raw_parts(data, apply(self.bytes_size, object)).to_vec()
             };
-            Code {
+            LoggedCode {
                 file: sys::absolute(field(self.file).map_or(Vec::new(), string)),
                 name: field(self.name).map_or(Vec::new(), string),
                 first_line: peek(code + self.first_line),

@@ -1,18 +1,20 @@
 //! Keeps track of instructions: their records, their misses, and which of them may be optimized.
 //!
 //! A stub finds its record by the instruction's address: in a per-thread cache, or else a per-thread hash table.
-//! Records belong to what a
-//! code object says, not to where it is: they outlive it, and an equal code object takes them over.
+//! Records belong to what a code object says, not to where it is: they outlive it, and an equal code object takes
+//! them over.
 
-use super::PLAN;
+use super::in_force::PLAN;
 use super::objects::Running;
+use crate::block::Block;
 use crate::lock::Lock;
 use crate::memory::{self, Memory};
-use crate::shared::cpython::{Frame, Plan, Site, Sites, cached, function_digest, record, site, site_digest};
-use crate::shared::layout::{block, fault};
+use crate::shared::cpython::{
+    LoggedFrame, LoggedSite, Plan, SiteRules, cached, counters, function_digest, head, record, site,
+    site_digest, vm_fault,
+};
 use crate::shared::wire::Wire;
 use crate::sys::{self, peek, poke};
-use crate::threads::Block;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
@@ -28,13 +30,13 @@ struct Codes {
     /// The number of each description in the log.
     numbers: BTreeMap<Vec<u8>, u32>,
     /// By the code object's address; 0 stands for the interpreter's own bytecode.
-    live: BTreeMap<usize, Code>,
+    live: BTreeMap<usize, TrackedCode>,
     /// What freed code objects left, by number.
-    freed: BTreeMap<u32, Vec<Code>>,
+    freed: BTreeMap<u32, Vec<TrackedCode>>,
 }
 
 #[derive(Default)]
-struct Code {
+struct TrackedCode {
     number: u32,
     digest: u64,
     /// The record of each offset and opcode.
@@ -65,7 +67,7 @@ impl Seen {
         // SAFETY: the caller's contract.
         let word: u32 = unsafe { peek(instruction) };
         let (before, now) = ((self.word >> 16) as u16, (word >> 16) as u16);
-        let Sites { miss_step, expiry, ref watched, .. } = plan.sites;
+        let SiteRules { miss_step, expiry, ref watched, .. } = plan.sites;
         // Two misses go by unseen only when another thread's cache happens to hold the counter between them.
         let counted_down = (1..=2).find(|&misses| {
             self.word as u16 == word as u16 && before.wrapping_sub(now) == misses * miss_step
@@ -74,21 +76,13 @@ impl Seen {
         let expired = before < expiry && now != before && now != 0;
         if let Some(new) = counted_down.or(expired.then_some(1)).filter(|_| watched[self.word as u8 as usize])
         {
-            let misses = self.record + site::MISSES;
-            block.set(misses, block.get::<u64>(misses) + u64::from(new));
+            block.add(self.record + site::MISSES, new.into());
         }
         self.word = word;
     }
 }
 
-impl Sites {
-    /// The offset of the cache's entry for an instruction.
-    fn entry(&self, instruction: usize) -> u32 {
-        self.cache + 8 * u32::from(instruction as u16 & !1)
-    }
-}
-
-impl Code {
+impl TrackedCode {
     fn enter_process(&mut self, process: usize) {
         if self.process != process {
             (self.process, self.linked, self.seen) = (process, Vec::new(), BTreeMap::new());
@@ -109,12 +103,13 @@ pub struct Tracker<'a> {
     pub plan: &'a Plan,
     pub memory: &'a mut Memory,
     pub block: Block,
+    pub running: Option<Running>,
 }
 
 impl Tracker<'_> {
-    fn code<'c>(&mut self, codes: &'c mut Codes, running: Option<Running>) -> &'c mut Code {
-        let code = codes.live.entry(running.map_or(0, |running| running.code)).or_insert_with(|| {
-            let Some(running) = running else { return Code::default() };
+    fn code<'c>(&mut self, codes: &'c mut Codes, running: Option<Running>) -> &'c mut TrackedCode {
+        let code = codes.live.entry(running.map_or(0, |running| running.code())).or_insert_with(|| {
+            let Some(running) = running else { return TrackedCode::default() };
             let description = self.plan.objects.describe(running);
             let next = codes.numbers.len() as u32 + 1;
             let number = *codes.numbers.entry(description.to_bytes()).or_insert_with_key(|bytes| {
@@ -123,7 +118,7 @@ impl Tracker<'_> {
             });
             codes.freed.get_mut(&number).and_then(Vec::pop).unwrap_or_else(|| {
                 let digest = function_digest(&description.file, &description.name, description.first_line);
-                Code { number, digest, ..Code::default() }
+                TrackedCode { number, digest, ..TrackedCode::default() }
             })
         });
         code.enter_process(self.memory.process);
@@ -131,27 +126,32 @@ impl Tracker<'_> {
     }
 
     fn locate(&self, instruction: usize) -> Option<(Running, u32)> {
-        let running = self.plan.objects.running()?;
+        let running = self.running?;
         Some((running, self.plan.objects.offset_of(running, instruction)?))
     }
 
-    /// The record for `opcode` at `instruction`, which is about to run.
-    pub fn site(&mut self, instruction: usize, opcode: u8) -> u32 {
+    /// The record for `opcode` at `instruction`.
+    ///
+    /// # Safety
+    /// The instruction is about to run.
+    pub unsafe fn site(&mut self, instruction: usize, opcode: u8) -> u32 {
         let place = self.locate(instruction);
         if place.is_none() && !self.plan.sites.frameless[opcode as usize] {
-            self.memory.fault(fault::STRANGE_LAYOUT);
+            self.memory.fault(vm_fault::STRANGE_LAYOUT);
         }
         let mut codes = CODES.lock();
         let code = self.code(&mut codes, place.map(|(running, _)| running));
         let offset = place.map_or(0, |(_, offset)| offset);
         let known = code.records.get(&(offset, opcode)).copied();
         let Some(counter) = known.or_else(|| self.memory.reserve(site::SIZE)) else {
-            self.block.set(block::SPARE + site::SEEN, self.block.0 + (block::SPARE + site::SIZE) as usize);
-            return block::SPARE;
+            self.block
+                .set(head::SPARE + site::SEEN, self.block.address() + (head::SPARE + site::SIZE) as usize);
+            return head::SPARE;
         };
         if known.is_none() {
             code.records.insert((offset, opcode), counter);
-            self.memory.log(record::SITE, &Site { counter, code: code.number, offset, opcode }.to_bytes());
+            self.memory
+                .log(record::SITE, &LoggedSite { counter, code: code.number, offset, opcode }.to_bytes());
         }
         if self.block.get::<usize>(counter + site::KEY) != instruction {
             self.link(counter, instruction, opcode);
@@ -166,15 +166,14 @@ impl Tracker<'_> {
             // SAFETY: as above.
             unsafe { seen.look(instruction, self.plan, self.block) };
             seen.record = counter;
-            self.block.set(counter + site::SEEN, &raw mut **seen);
+            self.block.set(counter + site::SEEN, &raw mut **seen as usize);
         }
         counter
     }
 
     /// Puts a record at the head of the chain for `instruction`.
     fn link(&self, record: u32, instruction: usize, opcode: u8) {
-        let (block, sites) = (self.block, &self.plan.sites);
-        let slot = |address: usize| sites.table + 2 * (address as u32 & sites.mask);
+        let (block, slot) = (self.block, counters::site_slot);
         let old_key: usize = block.get(record + site::KEY);
         if old_key != 0 {
             block.set(record + site::KEY, old_key | 1);
@@ -198,7 +197,7 @@ impl Tracker<'_> {
             }
             block.set(link, block.get::<u32>(record + site::NEXT));
             block.set(record + site::KEY, 0usize);
-            let entry = self.plan.sites.entry(key);
+            let entry = counters::cache_entry(key);
             if block.get::<u32>(entry + cached::RECORD) == record {
                 let share = cached::share(block.get(entry + cached::COUNT));
                 block.set(entry + cached::TAG, 0u64);
@@ -209,7 +208,10 @@ impl Tracker<'_> {
     }
 
     /// The specializer or the JIT is about to fire at `instruction`: logs it, or holds it back.
-    pub fn firing(&mut self, instruction: usize, opcode: u8) {
+    ///
+    /// # Safety
+    /// The instruction has a counter.
+    pub unsafe fn firing(&mut self, instruction: usize, opcode: u8) {
         let Some((running, offset)) = self.locate(instruction) else { return };
         let mut codes = CODES.lock();
         let code = self.code(&mut codes, Some(running));
@@ -219,28 +221,31 @@ impl Tracker<'_> {
             unsafe { poke(instruction + 2, self.plan.sites.held_back) };
         } else if code.fired.insert(offset) {
             self.memory
-                .log(record::FIRED, &Site { counter: 0, code: code.number, offset, opcode }.to_bytes());
+                .log(record::FIRED, &LoggedSite { counter: 0, code: code.number, offset, opcode }.to_bytes());
         }
     }
 
     /// Logs the code in which the uop that has `label` is about to run.
     pub fn frame(&mut self, label: u32) {
         self.block.set(label, 1u64);
-        let code = self.code(&mut CODES.lock(), self.plan.objects.running()).number;
-        self.memory.log(record::FRAME, &Frame { label, code }.to_bytes());
+        let code = self.code(&mut CODES.lock(), self.running).number;
+        self.memory.log(record::FRAME, &LoggedFrame { label, code }.to_bytes());
     }
 }
 
 /// Stands in for the `tp_dealloc` of code objects, so that a reused address finds none of the old records.
-pub extern "C" fn free_code(address: usize) {
+///
+/// # Safety
+/// Only the interpreter calls it, with a code object to free.
+pub unsafe extern "C" fn free_code(address: usize) {
     let (Some(plan), Some(block)) = (PLAN.get(), Block::current()) else { return };
     memory::with(|memory| {
         let mut codes = CODES.lock();
-        if plan.objects.is_finalizing() && block.get::<u32>(block::BENEATH) != 0 {
+        if plan.objects.is_finalizing() && block.get::<u32>(head::BENEATH) != 0 {
             // Built-in code lies among the interpreter's data and is never freed. Look again only if more has run.
             let data = plan.objects.code_type.saturating_sub(DATA_SPAN)..plan.objects.code_type + DATA_SPAN;
             codes.live.range_mut(data).for_each(|(_, code)| code.look_at_all(plan, block, memory.process));
-            block.set(block::BENEATH, 0u32);
+            block.set(head::BENEATH, 0u32);
         }
         let Some(mut code) = codes.live.remove(&address) else { return };
         code.look_at_all(plan, block, memory.process);
@@ -248,7 +253,7 @@ pub extern "C" fn free_code(address: usize) {
         for (block, record) in code.linked.drain(..) {
             let instruction: usize = block.get(record + site::KEY);
             block.set(record + site::KEY, instruction | 1);
-            block.set(plan.sites.entry(instruction) + cached::TAG, 0u64);
+            block.set(counters::cache_entry(instruction) + cached::TAG, 0u64);
         }
         codes.freed.entry(code.number).or_default().push(code);
     });
@@ -256,9 +261,9 @@ pub extern "C" fn free_code(address: usize) {
     unsafe { sys::function::<extern "C" fn(usize)>(plan.objects.free_code)(address) }
 }
 
-/// Counts each site's last miss, which no later execution has noticed. The caller holds the memory's lock.
-pub fn take_last_look(plan: &Plan, block: Block) {
-    let process = sys::ask(sys::call::GETPID);
+/// Counts each site's last miss, which no later execution has noticed.
+pub fn take_last_look(plan: &Plan, memory: &Memory, block: Block) {
+    let process = memory.process;
     CODES
         .lock()
         .live

@@ -1,17 +1,19 @@
 //! Settings that can only be put in force once the interpreter runs.
 
+use super::objects::Running;
 use crate::memory;
-use crate::shared::cpython::{JitSwitch, Plan};
-use crate::shared::layout::fault;
+use crate::shared::cpython::{JitSwitch, Plan, vm_fault};
 use crate::sys::{self, function, peek, poke};
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static JIT_SETTLED: AtomicBool = AtomicBool::new(false);
 
-pub fn function_starts(plan: &Plan) {
-    if let (Some(warmup), Some(running)) = (&plan.startup.warmup, plan.objects.running()) {
-        let field = running.code + warmup.field;
+/// # Safety
+/// The calling thread is in the evaluation loop.
+pub unsafe fn function_starts(plan: &Plan, running: Option<Running>) {
+    if let (Some(warmup), Some(running)) = (&plan.startup.warmup, running) {
+        let field = running.code() + warmup.field;
         // SAFETY: this version's code objects have the field, and this thread holds the GIL.
         unsafe {
             if peek::<u16>(field) == warmup.stock {
@@ -20,12 +22,16 @@ pub fn function_starts(plan: &Plan) {
         }
     }
     if let Some(switch) = plan.startup.jit_switch.as_ref().filter(|_| !JIT_SETTLED.load(Relaxed)) {
-        turn_jit_on(switch, plan);
+        // SAFETY: the caller's contract.
+        unsafe { turn_jit_on(switch, plan) };
     }
 }
 
 /// Does what `PYTHON_JIT=1` would have, in a process that did not get it or ignores it (`python -I`).
-fn turn_jit_on(switch: &JitSwitch, plan: &Plan) {
+///
+/// # Safety
+/// The calling thread is in the evaluation loop.
+unsafe fn turn_jit_on(switch: &JitSwitch, plan: &Plan) {
     // SAFETY: the host found the functions and the variable by name, and the flag in the code that reads it.
     // This thread holds the GIL.
     unsafe {
@@ -33,7 +39,8 @@ fn turn_jit_on(switch: &JitSwitch, plan: &Plan) {
             return;
         }
         JIT_SETTLED.store(true, Relaxed);
-        if sys::variable(c"PYTHON_JIT").is_some_and(|value| !value.is_empty())
+        let _errno = sys::KeptErrno::new();
+        if sys::variable(b"PYTHON_JIT").is_some_and(|value| !value.is_empty())
             && peek::<c_int>(switch.ignores_environment) == 0
         {
             return;
@@ -44,7 +51,7 @@ fn turn_jit_on(switch: &JitSwitch, plan: &Plan) {
             let optimizer = function::<extern "C" fn() -> usize>(switch.new_optimizer)();
             function::<extern "C" fn(usize) -> c_int>(switch.set_optimizer)(optimizer);
         } else {
-            memory::with(|memory| memory.fault(fault::JIT_STAYED_OFF));
+            memory::with(|memory| memory.fault(vm_fault::JIT_STAYED_OFF));
         }
     }
 }

@@ -15,7 +15,7 @@ pub const PATIENCE_SECONDS: u64 = 20;
 
 /// The kinds of request.
 pub mod request {
-    /// A [`Hello`](super::Hello). The reply is a [`Plan`](super::Plan) with the memory's descriptor, or nothing.
+    /// A [`Hello`](super::Hello). The reply is an [`Admission`](super::Admission) with the memory's descriptor, or nothing.
     pub const HELLO: u8 = 1;
     /// A [`Forked`](super::Forked). The reply carries the memory's descriptor.
     pub const FORKED: u8 = 2;
@@ -42,24 +42,23 @@ wire_structs! {
     pub struct Hello {
         /// One of [`vm`].
         pub vm: u8,
-
         /// What that VM's half of the host needs to know.
-        pub body: Vec<u8>,
+        pub greeting: Vec<u8>,
     }
 
     /// How a process counts.
-    pub struct Plan {
+    pub struct Admission {
         /// The host's name for this way of counting, which forked children repeat.
         pub setup: usize,
         /// The layout of its memory.
         pub shape: Shape,
         /// What that VM's half of the agent needs to know.
-        pub body: Vec<u8>,
+        pub plan: Vec<u8>,
     }
 
     /// A forked child asks for memory of its own.
     pub struct Forked {
-        /// The `setup` of its parent's plan.
+        /// The `setup` of its parent's admission.
         pub setup: usize,
         /// How much of the log is its parent's.
         pub log_length: usize,

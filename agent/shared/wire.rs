@@ -131,7 +131,6 @@ pub(crate) use wire_structs;
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     type Nested = Vec<Option<Vec<u64>>>;
 
@@ -142,7 +141,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
 
         #[test]
         fn values_come_back_and_their_prefixes_do_not(value: Nested, cut: prop::sample::Index) {

@@ -35,6 +35,9 @@ pub struct Args {
     /// Turn CPython's JIT off
     #[arg(long, conflicts_with = "jit")]
     no_jit: bool,
+    /// Record ops and sampled time alone, at the least overhead, and no machine instructions
+    #[arg(long)]
+    light: bool,
     /// Also count by line, function, pair and trace, and time each uop and VOP
     #[arg(long)]
     detail: bool,
@@ -85,6 +88,7 @@ fn run(args: &Args) -> Result<ExitCode> {
     }?;
     let settings = Settings {
         jit: args.jit.then_some(true).or((args.no_jit || args.no_specialize).then_some(false)),
+        light: args.light,
         detail: args.detail,
         aggressive: args.aggressive,
         thresholds: args.set.iter().cloned().collect(),

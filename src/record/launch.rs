@@ -2,18 +2,12 @@
 
 use super::agent::{self, Agent};
 use super::server::Server;
+use crate::runtime::variable;
 use crate::shared::messages::SESSION_VARIABLE;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-/// The value that a variable will have in the command.
-pub fn variable(command: &Command, name: &str) -> Option<OsString> {
-    let set = command.get_envs().find(|(key, _)| *key == name);
-    set.map_or_else(|| std::env::var_os(name), |(_, value)| value.map(Into::into))
-}
 
 /// Preloads the agent: after the user's own libraries, some of which must come first, and in place of the agent
 /// of an enclosing run.
@@ -49,11 +43,4 @@ pub fn folder(command: &Command) -> PathBuf {
         .join(command.get_current_dir().unwrap_or(Path::new("")))
         .components()
         .collect()
-}
-
-pub fn remedy(error: &io::Error) -> &'static str {
-    match error.kind() {
-        io::ErrorKind::NotFound => "check its spelling and PATH, or give its path",
-        _ => "make it executable, or put its interpreter before it",
-    }
 }

@@ -64,16 +64,9 @@ impl Memory {
 
     /// The id of a block's thread, or 0, and what it is running.
     pub fn activity(&self, index: usize) -> (u32, u32) {
-        let mut words = [[0; 4]; 3];
-        let _ = self.file.read_exact_at(words.as_flattened_mut(), self.block_start(index) as u64);
-        let [beneath, current, thread] = [block::BENEATH, block::CURRENT, block::THREAD]
-            .map(|at| u32::from_le_bytes(words[at as usize / 4]));
-        let running = match current {
-            block::IN_AGENT => block::OUTSIDE,
-            block::OUTSIDE => beneath,
-            _ => current,
-        };
-        (thread, running)
+        let mut words = [0u64; 2];
+        let _ = self.file.read_exact_at(bytemuck::cast_slice_mut(&mut words), self.block_start(index) as u64);
+        (words[block::THREAD as usize / 8] as u32, self.reader.running(words[block::RUNNING as usize / 8]))
     }
 
     /// Reads the records that `log` does not have yet.

@@ -3,7 +3,6 @@
 use super::memory::{Memory, Setup};
 use super::regions::{Caller, Regions};
 use super::sampler::Samples;
-use crate::profile::ColdStart;
 use crate::runtime::{Harvest, Log, Snapshot};
 use crate::shared::layout::{GAP_RECORD, fault, header};
 use crate::shared::messages::Call;
@@ -15,23 +14,14 @@ use std::path::PathBuf;
 
 use std::time::Duration;
 
-const FAULTS: [(u64, &str); 5] = [
+const FAULTS: [(u64, &str); 2] = [
     (
         fault::NO_ROOM,
         "ran out of room for counters; raise its limit on address space, or profile less at a time",
     ),
     (
-        fault::NOT_AS_PLANNED,
-        "ran uncounted, because its memory did not match its file; do not replace or patch the file during a run",
-    ),
-    (
         fault::LOST_CHILD,
         "forked a child that could not reach opcost; leave it a free file descriptor and opcost's network namespace",
-    ),
-    (fault::STRANGE_LAYOUT, "does not lay out its frames or traces as its version does; use a release build"),
-    (
-        fault::JIT_STAYED_OFF,
-        "ignored PYTHON_JIT, and its JIT could not be turned on; run it without -I and -E",
     ),
 ];
 
@@ -90,19 +80,17 @@ impl Process {
         self.regions.answer(&String::from_utf8_lossy(&call.text), &caller)
     }
 
-    pub fn harvest(mut self) -> io::Result<(Harvest, ColdStart)> {
+    pub fn harvest(mut self) -> io::Result<Harvest> {
         self.memory.catch_up(&mut self.log)?;
         let time = Some(self.samples.finish());
         let snapshot = Snapshot { time, earlier_log: self.inherited_log, ..self.memory.snapshot(|_| true)? };
         let mut harvest = self.memory.reader.harvest(&self.log, &snapshot);
         (harvest.recording.processes, harvest.recording.regions) = (Some(1), self.regions.closed);
         let (faults, runtime) = (self.memory.header(header::FAULTS), &harvest.recording.runtime);
-        let raised = FAULTS.iter().filter(|(bit, _)| faults & bit != 0);
+        let raised = FAULTS.iter().chain(self.memory.reader.faults()).filter(|(bit, _)| faults & bit != 0);
         harvest.gaps.extend(raised.map(|(_, what)| format!("a process of {runtime} {what}")));
         let reasons = self.log.records().filter(|&(kind, _)| kind == GAP_RECORD);
         harvest.gaps.extend(reasons.map(|(_, reason)| String::from_utf8_lossy(reason).into_owned()));
-        let [compiled, rewritten] =
-            [header::COMPILED, header::REWRITTEN].map(|word| self.memory.header(word));
-        Ok((harvest, ColdStart { compiled, rewritten }))
+        Ok(harvest)
     }
 }

@@ -6,9 +6,9 @@ use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
 use super::tree::Tree;
 use super::{Error, Options, escapes, memory};
-use crate::profile::{ColdStart, Exit, Profile};
+use crate::profile::{ColdStart, Exit, Profile, Run};
 use crate::runtime::{FiredSite, Newcomer, PrivateFolder, Reader, Refusal, Vm};
-use crate::shared::messages::{Call, Forked, Hello, PATIENCE_SECONDS, Plan, request};
+use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
 use rustix::event::{Timespec, epoll};
 use rustix::process::Pid;
@@ -53,7 +53,7 @@ pub struct Totals {
     pub fired: BTreeSet<FiredSite>,
     pub idle_notes: BTreeSet<String>,
     pub cold_start: ColdStart,
-    pub thresholds: BTreeMap<String, u32>,
+    pub run: Run,
     /// A signal that asked this process to stop during the last harvest.
     pub interrupted: Option<u8>,
 }
@@ -228,7 +228,7 @@ impl<'a> Session<'a> {
     fn greet(&mut self, hello: &Hello, request: Request) -> Option<()> {
         let is_command = request.sender == self.tree.command;
         let newcomer = Newcomer { proc: proc_folder(request.sender), folder: self.folder, is_command };
-        match self.vms.get_mut(&hello.vm)?.plan(&hello.body, &newcomer) {
+        match self.vms.get_mut(&hello.vm)?.plan(&hello.greeting, &newcomer) {
             Ok(attachment) => {
                 self.totals.gaps.extend(attachment.gaps);
                 let shape = memory::shape(attachment.fixed_end, attachment.room);
@@ -240,7 +240,7 @@ impl<'a> Session<'a> {
                     self.setups.push(Setup { reader: attachment.reader, shape: shape.clone() });
                     self.setups.len() - 1
                 });
-                self.admit(request, setup, 0, &Plan { setup, shape, body: attachment.plan }.to_bytes());
+                self.admit(request, setup, 0, &Admission { setup, shape, plan: attachment.plan }.to_bytes());
             }
             // A process that was killed while it waited has no files to read, and ran nothing.
             Err(Refusal::Build(why)) => {
@@ -284,11 +284,11 @@ impl<'a> Session<'a> {
     fn harvest(&mut self, id: i32) -> io::Result<()> {
         let Some(process) = self.processes.remove(&id) else { return Ok(()) };
         let reader = process.memory.reader.clone();
-        let (mut harvest, cold_start) = process.harvest()?;
+        let mut harvest = process.harvest()?;
         self.totals.gaps.extend(harvest.gaps);
         self.totals.fired.extend(harvest.fired);
-        self.totals.cold_start.compiled += cold_start.compiled;
-        self.totals.cold_start.rewritten += cold_start.rewritten;
+        self.totals.cold_start.compiled += harvest.cold_start.compiled;
+        self.totals.cold_start.rewritten += harvest.cold_start.rewritten;
         if harvest.recording.counts.ops.is_empty() {
             self.totals.idle_notes.extend(harvest.recording.notes);
             return Ok(());
@@ -311,7 +311,7 @@ impl<'a> Session<'a> {
             self.totals.gaps.insert(gap.into());
         }
         self.processes.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))?;
-        self.totals.thresholds = self.vms.values().flat_map(|vm| vm.thresholds()).collect();
+        self.vms.values().for_each(|vm| vm.describe(&mut self.totals.run));
         self.totals.interrupted = self.tree.pass_signals_on();
         Ok(self.totals)
     }

@@ -5,102 +5,18 @@ mod folder;
 mod sbcl;
 mod settings;
 mod snapshot;
+mod vm;
 
 pub(crate) use folder::PrivateFolder;
 pub use settings::{FiredSite, Settings, SiteName};
 pub(crate) use snapshot::{Log, Snapshot};
+pub(crate) use vm::{Attachment, Harvest, Newcomer, Reader, Refusal, Vm, counts_as_text, variable};
 
-use crate::profile::{Counts, Op, OpFacts, Recording};
-use crate::shared::messages::vm;
+use crate::shared::messages::vm as number;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::process::Command;
-use std::rc::Rc;
-
-/// One VM's half of the host, for one run.
-pub(crate) trait Vm {
-    /// Prepares the command's environment.
-    fn prepare(&self, _command: &mut Command) {}
-
-    /// Whether a program with this file name is one of the VM's builds.
-    fn is_named(&self, file_name: &str) -> bool;
-
-    /// Decides how to count a process that is waiting to start. `greeting` comes from the VM's half of the agent.
-    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal>;
-
-    /// The thresholds that differ from the stock ones in any process planned so far.
-    fn thresholds(&self) -> BTreeMap<String, u32> {
-        BTreeMap::new()
-    }
-}
 
 /// Every VM, by the number that its half of the agent gives.
 pub(crate) fn vms(settings: &Settings) -> BTreeMap<u8, Box<dyn Vm>> {
     let cpython: Box<dyn Vm> = Box::new(cpython::CPython::new(settings));
-    BTreeMap::from([(vm::CPYTHON, cpython), (vm::SBCL, Box::new(sbcl::Sbcl::new(settings)))])
-}
-
-/// A process that has a VM in it and has not started yet.
-pub(crate) struct Newcomer<'a> {
-    /// Its folder under `/proc`.
-    pub proc: PathBuf,
-    /// Where to keep files for it.
-    pub folder: &'a PrivateFolder,
-    /// Whether it is the command's own process, which a refusal of the settings can still stop cleanly.
-    pub is_command: bool,
-}
-
-/// Why a process is not counted.
-pub(crate) enum Refusal {
-    /// The build cannot be counted, for this reason and with this remedy. It runs untouched.
-    Build(String),
-    /// The settings make no sense for the build, so the run stops.
-    Settings(String),
-}
-
-/// How to count one process.
-pub(crate) struct Attachment {
-    /// Reads its memory, and that of its forked children.
-    pub reader: Rc<dyn Reader>,
-    /// Where the counters that the plan itself places in each thread's block end.
-    pub fixed_end: u32,
-    /// How many bytes of further counters the agent may want. Only those used take memory.
-    pub room: u32,
-    /// The plan for the VM's half of the agent.
-    pub plan: Vec<u8>,
-    /// Ways in which the counts will fall short of what was asked.
-    pub gaps: Vec<String>,
-}
-
-/// Turns the memory of one build's processes into counts.
-pub(crate) trait Reader {
-    /// Every op of the build.
-    fn facts(&self) -> BTreeMap<Op, OpFacts>;
-
-    /// Turns one thread's block into plain counters, which can be added to another's. It may change only the
-    /// words that the thread has touched.
-    fn settle(&self, _block: &mut [u64]) {}
-
-    /// What the snapshot holds. The recording needs no facts, process count or regions.
-    fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest;
-
-    /// The reply to an in-process request that is particular to the VM. `counts` gives the process's counts
-    /// since they were last cleared.
-    fn answer(&self, request: &str, counts: &dyn Fn() -> Counts) -> Option<String>;
-}
-
-/// What one process recorded.
-#[derive(Default)]
-pub(crate) struct Harvest {
-    /// Its counts. A recording in which nothing ran is dropped.
-    pub recording: Recording,
-    /// Why they are incomplete.
-    pub gaps: Vec<String>,
-    /// Where its specializer or JIT fired, if that was logged.
-    pub fired: Vec<FiredSite>,
-}
-
-/// Counts as the in-process APIs read them: a line of `TIER NAME COUNT` for each op.
-pub(crate) fn counts_as_text(counts: &Counts) -> String {
-    counts.ops.iter().map(|(op, tally)| format!("{} {} {}\n", op.tier.name(), op.name, tally.count)).collect()
+    BTreeMap::from([(number::CPYTHON, cpython), (number::SBCL, Box::new(sbcl::Sbcl::new(settings)))])
 }

@@ -9,6 +9,8 @@ use std::str::FromStr;
 pub struct Settings {
     /// Turn the JIT on or off. With `None` it is on if a JIT threshold is set, and else as it would be.
     pub jit: Option<bool>,
+    /// Record ops and sampled time alone, and no machine instructions.
+    pub light: bool,
     /// Count by instruction, pair and trace, and time each uop and VOP.
     pub detail: bool,
     /// Give every threshold that a build has its aggressive value, unless `thresholds` sets it.

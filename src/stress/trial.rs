@@ -143,6 +143,7 @@ impl Subject {
     fn settings(&self, mode: Mode, allowed: Option<&[FiredSite]>) -> Settings {
         let allowed = if mode == Mode::Reference { Some(&[][..]) } else { allowed };
         Settings {
+            light: true,
             jit: Some(mode != Mode::Reference),
             aggressive: mode == Mode::Aggressive,
             thresholds: if mode == Mode::Aggressive { self.thresholds.clone() } else { BTreeMap::new() },

@@ -2,7 +2,7 @@
 
 use super::versions::Version;
 use crate::profile::{Jit, Op, OpFacts, Role, Runtime, Tier};
-use iced_x86::Register;
+use crate::x86_64::handlers::Handler;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub struct Build {
     pub path: String,
     /// A digest of its machine code.
     pub digest: String,
-    pub probe: Probe,
+    pub probe: SelfReport,
     /// Whether it was built with `--enable-pystats`.
     pub pystats: bool,
     /// The address of the dispatch table.
@@ -37,7 +37,7 @@ pub struct Build {
 
 /// What the interpreter says of itself.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Probe {
+pub struct SelfReport {
     pub hex_version: u32,
     pub version: String,
     pub free_threaded: bool,
@@ -61,19 +61,6 @@ pub struct Opcode {
     pub has_counter: bool,
 }
 
-/// The machine code that runs one opcode.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Handler {
-    pub address: u64,
-    pub size: u64,
-    /// The addresses and bytes of its first instructions, which can run anywhere.
-    pub opening: Vec<(u64, Vec<u8>)>,
-    /// Where it goes on after those, unless they end in a dispatch.
-    pub rest: Option<u64>,
-    /// The numbers of the registers that it overwrites before reading.
-    pub free_registers: Vec<u8>,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JitCode {
     /// The address of `stencil_groups`.
@@ -90,11 +77,6 @@ pub struct Stencil {
     pub emit: u64,
     pub code_size: u64,
     pub data_size: u64,
-}
-
-/// The 64-bit general register with this number.
-pub fn register(number: u8) -> Register {
-    Register::RAX + u32::from(number)
 }
 
 /// The name of the uop that `name` is a stack-cache variant of: `_NOP` for `_NOP_r11`.
@@ -116,7 +98,7 @@ impl Build {
     }
 
     pub fn runtime(&self) -> Runtime {
-        let Probe { free_threaded, debug, .. } = self.probe;
+        let SelfReport { free_threaded, debug, .. } = self.probe;
         let traits = [(free_threaded, "free-threaded"), (debug, "debug"), (self.pystats, "pystats")];
         let traits: Vec<_> = traits.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
         Runtime {

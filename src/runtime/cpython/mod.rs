@@ -1,7 +1,6 @@
 //! CPython: its bytecodes are counted in stubs behind the dispatch table, and its uops by probes in each trace.
 
 mod build;
-mod counters;
 mod harvest;
 mod inspect;
 mod plan;
@@ -11,10 +10,10 @@ mod versions;
 
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
-use super::{Attachment, Newcomer, Refusal, Settings, Vm};
-use crate::profile::Recording;
+use super::{Attachment, Newcomer, Refusal, Settings, Vm, variable};
+use crate::profile::{Recording, Run};
 use crate::render::Report;
-use crate::shared::cpython::Greeting;
+use crate::shared::cpython::{Greeting, counters};
 use crate::shared::wire::Wire;
 use anyhow::{Context, Result, ensure};
 use harvest::Harvester;
@@ -30,9 +29,9 @@ use std::rc::Rc;
 use thresholds::{STRESS_VARIABLE, Thresholds, sets_jit_threshold};
 
 /// The variable that fixes the order of sets and so the counts.
-pub const HASH_SEED: &str = "PYTHONHASHSEED";
+const HASH_SEED: &str = "PYTHONHASHSEED";
 /// The variable that keeps caches cold.
-pub const DONT_WRITE_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
+const DONT_WRITE_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
 
 /// For the counters of one thread's sites and traces.
 const ROOM: u32 = 256 << 20;
@@ -53,14 +52,10 @@ fn build_run_by(python: &Path) -> Result<build::Build> {
         .with_context(|| format!("{} is not a CPython that opcost can read", python.display()))
 }
 
-fn is_interpreter_name(file_name: &str) -> bool {
-    let rest = file_name.strip_prefix("platform-").unwrap_or(file_name).strip_prefix("python");
-    rest.is_some_and(|rest| !rest.ends_with("-config") && !rest.starts_with(char::is_alphabetic))
-}
-
 /// The CPython processes of one run.
 pub(crate) struct CPython {
     settings: Settings,
+    hash_seed: Option<String>,
     /// By the fingerprint of the image.
     builds: BTreeMap<u64, Result<Rc<Harvester>, String>>,
     /// By the fingerprint, and the arena's distance from the image.
@@ -72,6 +67,7 @@ impl CPython {
         let jit = settings.jit.or(sets_jit_threshold(settings).then_some(true));
         Self {
             settings: Settings { jit, ..settings.clone() },
+            hash_seed: None,
             builds: BTreeMap::new(),
             arenas: BTreeMap::new(),
         }
@@ -122,7 +118,10 @@ impl CPython {
 }
 
 impl Vm for CPython {
-    fn prepare(&self, command: &mut Command) {
+    fn prepare(&mut self, command: &mut Command) {
+        let seed = variable(command, HASH_SEED).filter(|seed| !seed.is_empty()).unwrap_or("0".into());
+        self.hash_seed = Some(seed.to_string_lossy().into_owned());
+        command.env(HASH_SEED, seed);
         if let Some(on) = self.settings.jit {
             command.env("PYTHON_JIT", if on { "1" } else { "0" });
         }
@@ -137,8 +136,12 @@ impl Vm for CPython {
         }
     }
 
+    fn allow_caches(&self, command: &mut Command) {
+        command.env_remove(DONT_WRITE_BYTECODE);
+    }
+
     fn is_named(&self, file_name: &str) -> bool {
-        is_interpreter_name(file_name)
+        inspect::is_interpreter_name(file_name)
     }
 
     fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
@@ -159,13 +162,14 @@ impl Vm for CPython {
         self.attach(&greeting, fingerprint, harvester).map_err(refuse)
     }
 
-    fn thresholds(&self) -> BTreeMap<String, u32> {
+    fn describe(&self, run: &mut Run) {
         let asked = |name: &str| self.settings.aggressive || self.settings.thresholds.contains_key(name);
         let set = self.builds.values().flatten().flat_map(|harvester| {
             let Thresholds { values, by_variable, .. } = &harvester.thresholds;
             values.iter().filter(|(name, _)| asked(name) || by_variable.contains(name))
         });
-        set.map(|(name, in_force)| (name.to_string(), in_force.value)).collect()
+        run.thresholds.extend(set.map(|(name, in_force)| (name.to_string(), in_force.value)));
+        run.hash_seed.clone_from(&self.hash_seed);
     }
 }
 

@@ -26,10 +26,10 @@ pub fn site_counts(unit: &Unit, probes: &[u64], stops: &[Stop]) -> Option<Vec<u6
             variables[run] += count;
         }
     }
-    for step in &unit.steps {
+    for equation in &unit.equations {
         let sum = |terms: &[usize]| terms.iter().map(|&term| variables.get(term)).sum::<Option<i128>>();
-        let value = sum(&step.added)? - sum(&step.subtracted)?;
-        *variables.get_mut(step.variable)? = value;
+        let value = sum(&equation.added)? - sum(&equation.subtracted)?;
+        *variables.get_mut(equation.variable)? = value;
     }
     let counts = unit.sites.iter().zip(stops_by_site).map(|(site, stops)| {
         let remaining = variables.get_mut(site.run)?;
@@ -50,19 +50,19 @@ fn site_at(unit: &Unit, pc: u32) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::record::{Probe, Site, Step};
+    use super::super::record::{Equation, PlacedVop, Probe};
     use super::*;
     use proptest::prelude::*;
 
     /// Run 0 has two sites and branches to run 1 or run 2. Runs 0 and 1 have the probes.
     fn branch() -> Unit<'static> {
-        let site = |run, pc, elsewhere_pc| Site { run, pc, elsewhere_pc, ..Site::default() };
+        let site = |run, pc, elsewhere_pc| PlacedVop { run, pc, elsewhere_pc, ..PlacedVop::default() };
         Unit {
             sites: vec![site(0, 10, 90), site(0, 30, 0), site(1, 40, 0), site(2, 60, 0)],
             runs: 3,
             probes: vec![Probe { run: 0, pc: 10 }, Probe { run: 1, pc: 40 }],
             variables: 6,
-            steps: vec![Step { variable: 2, added: vec![0], subtracted: vec![3, 1] }],
+            equations: vec![Equation { variable: 2, added: vec![0], subtracted: vec![3, 1] }],
             ..Unit::default()
         }
     }

@@ -7,12 +7,11 @@ use super::record::{COUNTER_BYTES, Unit};
 use crate::profile::{Counts, Detail, Function, Op, Recording, Runtime, Site, Tally, Tier, Time};
 use crate::runtime::{Harvest, Log, Snapshot};
 use crate::shared::layout::block;
+use crate::shared::sbcl::TWIN;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-/// How far a counter's compile-time twin is from it.
-const TWIN: u32 = 8;
 /// Lisp's universal time at the Unix epoch.
 const UNIX_EPOCH: i64 = 2_208_988_800;
 const NO_FILE: &str = "<eval>";

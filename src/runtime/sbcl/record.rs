@@ -36,14 +36,14 @@ pub struct Unit<'a> {
     #[serde(borrow)]
     pub vops: Vec<Vop<'a>>,
     /// In the order of their code.
-    pub sites: Vec<Site>,
+    pub sites: Vec<PlacedVop>,
     /// How many straight lines of sites there are.
     pub runs: usize,
     pub probes: Vec<Probe>,
     /// Variable `i` is the count of run `i`, `runs + i` is how often it stopped, and the rest are flows between runs.
     pub variables: usize,
     /// They work out the variables that no counter gives, in order.
-    pub steps: Vec<Step>,
+    pub equations: Vec<Equation>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -61,7 +61,7 @@ pub struct Vop<'a> {
 
 /// One VOP in the code. Its first four fields are indices.
 #[derive(Debug, Default, Deserialize)]
-pub struct Site {
+pub struct PlacedVop {
     pub vop: usize,
     pub function: usize,
     pub form: usize,
@@ -85,7 +85,7 @@ pub struct Probe {
 
 /// `variable` is the sum of `added` less that of `subtracted`.
 #[derive(Debug, Deserialize)]
-pub struct Step {
+pub struct Equation {
     pub variable: usize,
     pub added: Vec<usize>,
     pub subtracted: Vec<usize>,

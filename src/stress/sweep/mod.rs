@@ -69,6 +69,7 @@ impl Sweep {
             // The warm-up alone keeps its stderr, so that a command that cannot work says why, once.
             command.stderr(if limit.is_some() { Stdio::null() } else { Stdio::inherit() });
             let settings = Settings {
+                light: true,
                 jit: self.jit.then_some(true),
                 thresholds: thresholds.clone(),
                 ..Settings::default()

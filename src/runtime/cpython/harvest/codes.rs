@@ -2,7 +2,7 @@
 
 use super::lines::Lines;
 use crate::profile::{Function, Place};
-use crate::shared::cpython::Code;
+use crate::shared::cpython::LoggedCode;
 use crate::shared::wire::Wire;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ impl<'a> Codes<'a> {
 }
 
 fn decode(record: &[u8]) -> Decoded {
-    let mut code = Code::from_bytes(record).unwrap_or_default();
+    let mut code = LoggedCode::from_bytes(record).unwrap_or_default();
     // The frame that checks what `__init__` returns has that name for a file, and 3.12's shim has this one.
     if code.file == b"__init__" {
         code.file = b"<shim>".into();

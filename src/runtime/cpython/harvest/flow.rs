@@ -1,7 +1,6 @@
 //! Works out how often each uop of a trace ran, from the few counters that it has.
 
-use crate::runtime::cpython::uops::Flow;
-use crate::shared::cpython::{Edge, Step};
+use crate::shared::cpython::{Edge, Flow, LoggedUop};
 
 /// The index of the uop that a loop goes back to.
 pub const LOOP_TOP: usize = 1;
@@ -10,7 +9,7 @@ pub const LOOP_TOP: usize = 1;
 ///
 /// A pass that was under way when the counters were read counts as having reached the next uop that may not
 /// return. Those passes are the only imbalance.
-pub fn step_counts(steps: &[Step], flows: &[Flow], count: impl Fn(u32) -> u64) -> (Vec<u64>, u64) {
+pub fn step_counts(steps: &[LoggedUop], flows: &[Flow], count: impl Fn(u32) -> u64) -> (Vec<u64>, u64) {
     let loops: u64 = steps
         .iter()
         .zip(flows)
@@ -42,16 +41,16 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    /// A loop of guards and calls that all share one exit. Step i's counters are 3i + 1 to 3i + 3.
-    fn trace(calls: &[bool]) -> (Vec<Step>, Vec<Flow>) {
+    /// A loop of guards and calls that all share one exit. LoggedUop i's counters are 3i + 1 to 3i + 3.
+    fn trace(calls: &[bool]) -> (Vec<LoggedUop>, Vec<Flow>) {
         let body = calls.iter().map(|&calls| if calls { Flow::Calling } else { Flow::Plain });
         let flows: Vec<Flow> =
             [Flow::Start].into_iter().chain(body).chain([Flow::Loop, Flow::Deopt]).collect();
-        let step = |(index, &flow): (u32, &Flow)| Step {
+        let step = |(index, &flow): (u32, &Flow)| LoggedUop {
             entry: if flow == Flow::Start || flow.ends() { 3 * index + 1 } else { 0 },
             after: if flow == Flow::Calling { 3 * index + 2 } else { 0 },
             jump: (flow == Flow::Plain).then(|| Edge { to: flows.len() as u16 - 1, counter: 3 * index + 3 }),
-            ..Step::default()
+            ..LoggedUop::default()
         };
         ((0..).zip(&flows).map(step).collect(), flows)
     }

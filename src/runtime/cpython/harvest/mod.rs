@@ -7,16 +7,32 @@ mod places;
 mod traces;
 
 use super::build::{Build, LEAVES_INTERPRETER};
-use super::counters;
 use super::thresholds::Thresholds;
-use super::uops::{Flow, Uop};
-use crate::profile::{Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
+use super::uops::Uop;
+use crate::profile::{ColdStart, Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
 use crate::runtime::{FiredSite, Harvest, Log, Reader, SiteName, Snapshot};
-use crate::shared::cpython::{self as logged, cached, record, site};
+use crate::shared::cpython::Flow;
+use crate::shared::cpython::counters;
+use crate::shared::cpython::{self as logged, cached, marker, record, site, vm_fault};
 use crate::shared::layout::block;
 use crate::shared::wire::Wire;
 use codes::Codes;
 use std::collections::{BTreeMap, HashMap};
+
+const FAULTS: [(u64, &str); 3] = [
+    (
+        vm_fault::NOT_AS_PLANNED,
+        "ran uncounted, because its memory did not match its file; do not replace or patch the file during a run",
+    ),
+    (
+        vm_fault::STRANGE_LAYOUT,
+        "does not lay out its frames or traces as its version does; use a release build",
+    ),
+    (
+        vm_fault::JIT_STAYED_OFF,
+        "ignored PYTHON_JIT, and its JIT could not be turned on; run it without -I and -E",
+    ),
+];
 
 /// Reads the processes of one build.
 pub struct Harvester {
@@ -67,7 +83,7 @@ impl Harvester {
 
     fn add_site(
         &self,
-        logged: &logged::Site,
+        logged: &logged::LoggedSite,
         codes: &Codes<'_>,
         snapshot: &Snapshot,
         counts: &mut Counts,
@@ -108,7 +124,7 @@ impl Harvester {
         pairs.collect()
     }
 
-    fn fired(&self, logged: &logged::Site, codes: &Codes<'_>) -> Option<FiredSite> {
+    fn fired(&self, logged: &logged::LoggedSite, codes: &Codes<'_>) -> Option<FiredSite> {
         let (opcode, place) =
             (self.build.probe.opcodes.get(&logged.opcode)?, codes.place(logged.code, logged.offset));
         let (file, function) = (place.function.file.clone(), place.function.name.clone());
@@ -124,6 +140,18 @@ impl Harvester {
 impl Reader for Harvester {
     fn facts(&self) -> BTreeMap<Op, OpFacts> {
         self.build.facts()
+    }
+
+    fn faults(&self) -> &'static [(u64, &'static str)] {
+        &FAULTS
+    }
+
+    fn running(&self, word: u64) -> u32 {
+        match (word >> 32) as u32 {
+            marker::IN_AGENT => block::OUTSIDE,
+            block::OUTSIDE => word as u32,
+            current => current,
+        }
     }
 
     fn settle(&self, block: &mut [u64]) {
@@ -149,7 +177,7 @@ impl Reader for Harvester {
             detail: self.detail.then(Detail::default),
             traces_compiled: has_jit.then_some(0),
             jit_code_bytes: has_jit.then_some(0),
-            jit_time: sampled(block::IN_JIT).filter(|_| has_jit && !self.detail),
+            jit_time: sampled(marker::IN_JIT).filter(|_| has_jit && !self.detail),
             outside_time: sampled(block::OUTSIDE),
             ..Counts::default()
         };
@@ -157,16 +185,15 @@ impl Reader for Harvester {
         let (mut harvest, mut codes, mut frames, mut traces) =
             (Harvest::default(), Codes::new(), HashMap::new(), Vec::new());
         for (kind, bytes) in log.records() {
-            let site = || logged::Site::from_bytes(bytes);
+            let site = || logged::LoggedSite::from_bytes(bytes);
             match kind {
                 record::CODE => codes.push(bytes),
                 record::SITE => {
                     _ = site().and_then(|site| self.add_site(&site, &codes, snapshot, &mut counts))
                 }
                 record::FIRED => harvest.fired.extend(site().and_then(|site| self.fired(&site, &codes))),
-                record::FRAME => {
-                    frames.extend(logged::Frame::from_bytes(bytes).map(|frame| (frame.label, frame.code)))
-                }
+                record::FRAME => frames
+                    .extend(logged::LoggedFrame::from_bytes(bytes).map(|frame| (frame.label, frame.code))),
                 record::TRACE => traces.push(bytes),
                 _ => {}
             }
@@ -192,6 +219,10 @@ impl Reader for Harvester {
             ));
         }
         harvest.recording = Recording { runtime: self.build.runtime(), counts, ..Recording::default() };
+        harvest.cold_start = ColdStart {
+            compiled: snapshot.count(counters::COMPILED),
+            rewritten: snapshot.count(counters::REWRITTEN),
+        };
         if has_jit && jit_was_on {
             harvest.recording.runtime.jit = Some(Jit::On);
         }

@@ -2,14 +2,15 @@
 
 use super::codes::Codes;
 use crate::profile::Place;
-use crate::runtime::cpython::uops::{Flow, Uop};
-use crate::shared::cpython::Step;
+use crate::runtime::cpython::uops::Uop;
+use crate::shared::cpython::Flow;
+use crate::shared::cpython::LoggedUop;
 use std::collections::HashMap;
 
 /// `frames` gives the code that the trace ran in from a label's uop on. Past a change of frame that never
 /// ran, places are unknown.
 pub fn places(
-    steps: &[Step],
+    steps: &[LoggedUop],
     uops: &[Uop<'_>],
     frames: &HashMap<u32, u32>,
     codes: &Codes<'_>,
@@ -40,7 +41,7 @@ pub fn places(
 }
 
 /// The index of a uop's instruction. A uop that can leave the trace has lost it to its exits, which keep it.
-fn instruction(index: usize, steps: &[Step], uops: &[Uop<'_>]) -> Option<u32> {
+fn instruction(index: usize, steps: &[LoggedUop], uops: &[Uop<'_>]) -> Option<u32> {
     let (step, _) = steps.iter().zip(uops).skip(index).find(|(_, uop)| !uop.is_inserted())?;
     let from_error = || steps[usize::from(step.error.as_ref()?.to)].operand;
     let from_exit = || steps[usize::from(step.jump.as_ref()?.to)].target;

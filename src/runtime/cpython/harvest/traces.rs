@@ -6,8 +6,9 @@ use super::places::places;
 use super::{Harvester, add, add_time};
 use crate::profile::{self, Counts, Op, StepTally, Tally, Trace};
 use crate::runtime::Snapshot;
-use crate::runtime::cpython::uops::{Flow, Uop};
-use crate::shared::cpython::Step;
+use crate::runtime::cpython::uops::Uop;
+use crate::shared::cpython::Flow;
+use crate::shared::cpython::LoggedUop;
 use crate::shared::wire::Wire;
 use std::collections::{BTreeMap, HashMap};
 
@@ -30,7 +31,7 @@ impl TraceReader<'_> {
         if !is_new && counters.all(|counter| self.snapshot.count(counter) == 0) {
             return Some(());
         }
-        let steps = Vec::<Step>::from_bytes(record)?;
+        let steps = Vec::<LoggedUop>::from_bytes(record)?;
         let known: Option<Vec<_>> = steps
             .iter()
             .map(|step| self.harvester.uops.get(&step.uop).map(|(op, flow)| (op, *flow)))
@@ -45,7 +46,7 @@ impl TraceReader<'_> {
             compiled * steps.iter().map(|step| stencils[&step.uop].code_size).sum::<u64>();
         let (ran, imbalance) = step_counts(&steps, &flows, |counter| self.snapshot.count(counter));
         let detail = self.harvester.detail;
-        let tally = |(step, &count): (&Step, &u64)| StepTally {
+        let tally = |(step, &count): (&LoggedUop, &u64)| StepTally {
             count,
             exits: step.jump.as_ref().filter(|_| detail).map_or(0, |edge| self.snapshot.count(edge.counter)),
             time: self.snapshot.time_at(step.label).filter(|_| detail),
@@ -77,7 +78,7 @@ impl TraceReader<'_> {
 
 /// Pairs within the trace. What follows an exit is in another trace, or is a bytecode.
 fn add_pairs(
-    steps: &[Step],
+    steps: &[LoggedUop],
     ops: &[&Op],
     flows: &[Flow],
     tallies: &[StepTally],

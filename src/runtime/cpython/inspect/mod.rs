@@ -1,14 +1,14 @@
 //! Finds out how a build of CPython can be counted, from its file and from the interpreter itself.
 
 mod dispatch;
-mod handlers;
-mod image;
 mod stencils;
 
-use super::build::{Build, Opcode, Probe};
+use super::build::{Build, Opcode, SelfReport};
 use super::versions::{OBJECT_HEADER, TYPE_DEALLOC, Version};
+use crate::x86_64::cpython::patterns;
+use crate::x86_64::handlers;
+use crate::x86_64::image::Image;
 use anyhow::{Context, Result, bail, ensure};
-use image::Image;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -90,7 +90,7 @@ impl Installation {
     }
 
     fn is_interpreter(&self) -> bool {
-        self.executable.file_name().is_some_and(|name| super::is_interpreter_name(&name.to_string_lossy()))
+        self.executable.file_name().is_some_and(|name| is_interpreter_name(&name.to_string_lossy()))
     }
 
     /// A program that embeds CPython must not be run with Python's arguments, so its library's own interpreter is.
@@ -113,6 +113,11 @@ impl Installation {
     }
 }
 
+pub fn is_interpreter_name(file_name: &str) -> bool {
+    let rest = file_name.strip_prefix("platform-").unwrap_or(file_name).strip_prefix("python");
+    rest.is_some_and(|rest| !rest.ends_with("-config") && !rest.starts_with(char::is_alphabetic))
+}
+
 /// Inspects the build that the command `python` runs, which may be a wrapper.
 pub fn build_run_by(python: &Path) -> Result<Build> {
     let probe = probe(Command::new(python).arg("-E"))?;
@@ -133,7 +138,7 @@ fn supported_version(image: &Image<'_>) -> Result<u32> {
     Ok(hex)
 }
 
-fn probe(python: &mut Command) -> Result<Probe> {
+fn probe(python: &mut Command) -> Result<SelfReport> {
     let name = python.get_program().display().to_string();
     let output =
         python.args(["-B", "-P", "-S", "-c", include_str!("probe.py")]).stdin(Stdio::null()).output();
@@ -145,7 +150,7 @@ fn probe(python: &mut Command) -> Result<Probe> {
     })
 }
 
-fn analyse(path: &Path, image: &Image<'_>, mut probe: Probe) -> Result<Build> {
+fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Build> {
     let version = Version::of(probe.hex_version).context("its version is unknown")?;
     ensure!(
         version.code_sizes.contains(&probe.code_size),
@@ -159,7 +164,7 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: Probe) -> Result<Build> {
     let entry = |name| {
         probe.opcodes.iter().find(|(_, opcode)| opcode.name == name).map(|(number, _)| entries[number])
     };
-    let registers = ["NOP", "PUSH_NULL"].map(|name| dispatch::instruction_register(image, entry(name)?));
+    let registers = ["NOP", "PUSH_NULL"].map(|name| patterns::instruction_register(image, entry(name)?));
     let dealloc = TYPE_DEALLOC + probe.header_size - OBJECT_HEADER;
     let free_code =
         image.symbols.get("PyCode_Type").and_then(|code_type| image.word(code_type + dealloc as u64));

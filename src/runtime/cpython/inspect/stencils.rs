@@ -1,9 +1,9 @@
 //! Finds the JIT's stencils, their names and its switch, without symbols.
 
-use super::image::Image;
 use crate::runtime::cpython::build::{JitCode, Stencil, variant_base};
 use crate::runtime::cpython::versions::JitLayout;
-use iced_x86::{MemorySize, Register};
+use crate::x86_64::cpython::patterns::only_flag_read_by;
+use crate::x86_64::image::Image;
 use std::collections::BTreeMap;
 
 /// The one uop whose id is the same in every version.
@@ -57,12 +57,5 @@ fn names_at<'a>(image: &Image<'a>, table: u64) -> BTreeMap<u16, &'a str> {
 fn find_flag(image: &Image<'_>) -> Option<usize> {
     const FAR_INTO_INTERPRETER: std::ops::Range<u64> = 0x1000..0x100_0000;
     let functions = image.pointers_to("is_enabled").into_iter().filter_map(|method| image.word(method + 8));
-    let code = functions.flat_map(|function| image.path_from(function).take(24));
-    let mut flags = code.filter_map(|(instruction, _)| {
-        let offset = instruction.memory_displacement64();
-        let is_field = instruction.memory_base().is_gpr64() && instruction.memory_index() == Register::None;
-        let is_flag = is_field && instruction.memory_size() == MemorySize::UInt8;
-        (is_flag && FAR_INTO_INTERPRETER.contains(&offset)).then_some(offset as usize)
-    });
-    flags.next().filter(|_| flags.next().is_none())
+    only_flag_read_by(image, functions, FAR_INTO_INTERPRETER)
 }

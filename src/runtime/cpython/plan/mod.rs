@@ -1,30 +1,23 @@
 //! Works out, in the host, every change that the agent makes to a CPython process.
 
-mod assembly;
-mod probes;
-mod site_probe;
-mod stubs;
 mod tuning;
 
 use super::build::{Build, JitCode, LEAVES_INTERPRETER};
-use super::counters;
 use super::thresholds::{Thresholds, WARMUP};
 use super::uops::Uop;
 use super::versions::{self, JitLayout};
 use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
-    ARENA_SIZE, DETOUR_SIZE, Greeting, Jit, JitSwitch, Objects, Pages, Patch, Plan, Sites, Startup, Stencil,
-    Warmup, function_digest, site_digest,
+    ARENA_SIZE, DETOUR_SIZE, Greeting, JitPlan, JitSwitch, Objects, Pages, Patch, Plan, PlannedStencil,
+    SiteRules, Startup, Warmup, function_digest, site_digest,
 };
 use crate::shared::layout::PAGE;
+use crate::x86_64::cpython::probes::UopKind;
+use crate::x86_64::cpython::stubs::{FILLER, STUB_ALIGNMENT, Stub};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
-use stubs::Stub;
-
-/// Each stub starts a cache line.
-const STUB_ALIGNMENT: usize = 64;
-const BREAKPOINT: u8 = 0xcc;
+use tuning::Tuner;
 
 /// The stubs for an arena at one distance from the image.
 pub struct Arena {
@@ -44,21 +37,30 @@ impl Planner<'_> {
         self.settings.log_sites || self.settings.only_sites.is_some()
     }
 
+    fn tuner(&self) -> Tuner<'_> {
+        let Self { build, thresholds, .. } = *self;
+        let watches_starts = self.startup(0) != Startup::default();
+        Tuner { build, thresholds, watches_sites: self.watches_sites(), watches_starts }
+    }
+
     /// Assembles the stubs for an arena whose address, relative to the image, is `address`.
     pub fn arena(&self, address: u64) -> Result<Arena> {
         let mut arena = Arena { code: Vec::new(), offsets: BTreeMap::new() };
+        let (tuner, format) = (self.tuner(), &self.build.version().counter);
         for (&number, opcode) in &self.build.probe.opcodes {
             let stub = Stub {
-                build: self.build,
                 number,
-                opcode,
-                tuning: self.tune(opcode),
+                handler: &self.build.handlers[&number],
+                instruction_register: self.build.instruction_register,
+                miss_step: (self.build.role(opcode) == Some(Role::Specialized)).then(|| format.miss_step()),
+                firing_below: format.firing_below(),
+                tuning: tuner.tune(opcode),
                 detail: self.settings.detail,
             };
             let offset = arena.code.len() as u64;
             arena.offsets.insert(number, offset);
             arena.code.extend(stub.assemble(address.wrapping_add(offset))?);
-            arena.code.resize(arena.code.len().next_multiple_of(STUB_ALIGNMENT), BREAKPOINT);
+            arena.code.resize(arena.code.len().next_multiple_of(STUB_ALIGNMENT), FILLER);
         }
         ensure!(arena.code.len() <= ARENA_SIZE, "its stubs do not fit");
         Ok(arena)
@@ -146,7 +148,7 @@ impl Planner<'_> {
         })
     }
 
-    fn sites(&self) -> Sites {
+    fn sites(&self) -> SiteRules {
         let (opcodes, format) = (&self.build.probe.opcodes, &self.build.version().counter);
         let by_opcode = |test: &dyn Fn(&_) -> bool| {
             (0..=255).map(|number| opcodes.get(&number).is_some_and(test)).collect()
@@ -159,10 +161,7 @@ impl Planner<'_> {
                 sites.iter().map(|site| site_digest(function(site), site.offset)).collect();
             digests.into_iter().collect()
         });
-        Sites {
-            cache: counters::SITE_CACHE,
-            table: counters::SITE_TABLE,
-            mask: counters::SITE_MASK,
+        SiteRules {
             watched: by_opcode(&|opcode| self.build.role(opcode) == Some(Role::Specialized)),
             frameless: by_opcode(&|opcode| opcode.name == LEAVES_INTERPRETER),
             miss_step: format.miss_step(),
@@ -199,25 +198,30 @@ impl Planner<'_> {
         layout: &JitLayout,
         process: &Greeting,
         patch: &mut impl FnMut(u64, u64, u64),
-    ) -> Result<Jit> {
-        let side_exit = self.side_exit();
-        let mut jit = Jit {
+    ) -> Result<JitPlan> {
+        let side_exit = self.tuner().side_exit();
+        let mut jit = JitPlan {
             trace: versions::EXECUTOR_TRACE,
             length: layout.executor_length,
             stride: layout.instruction_strides[usize::from(self.build.pystats)],
             indexed_exits: layout.indexed_exits,
             temperature: layout.temperature,
             places: self.settings.detail,
-            ..Jit::default()
+            ..JitPlan::default()
         };
-        let mut shapes = BTreeMap::new();
+        let mut kinds = BTreeMap::new();
         for (&id, stencil) in
             code.stencils.iter().filter(|(_, stencil)| !Uop::new(&stencil.name).is_padding())
         {
-            let shape = probes::Shape::of(Uop::new(&stencil.name), stencil.code_size);
-            let index = *shapes.entry(shape).or_insert(jit.probes.len());
+            let uop = Uop::new(&stencil.name);
+            let kind = UopKind {
+                flow: uop.flow(),
+                precedes_new_frame: uop.precedes_new_frame(),
+                is_empty: stencil.code_size == 0,
+            };
+            let index = *kinds.entry(kind).or_insert(jit.probes.len());
             if index == jit.probes.len() {
-                jit.probes.push(shape.probes(self.settings.detail, &side_exit)?);
+                jit.probes.push(kind.probes(self.settings.detail, &side_exit)?);
             }
             let probes = &jit.probes[index];
             let (emit, code_size, data_size) =
@@ -232,7 +236,7 @@ impl Planner<'_> {
             patch(entry + 16, data_size, data_size + (probes.detours * DETOUR_SIZE) as u64);
             jit.stencils.resize(id.into(), None);
             let (emit, code_size, data_size) = (emit as usize, code_size as usize, data_size as usize);
-            jit.stencils.push(Some(Stencil { emit, code_size, data_size, probes: index }));
+            jit.stencils.push(Some(PlannedStencil { emit, code_size, data_size, probes: index }));
         }
         Ok(jit)
     }

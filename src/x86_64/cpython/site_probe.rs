@@ -3,11 +3,11 @@
 //! The count goes into a cache entry whose address follows from the instruction's alone, because a store whose
 //! address must first be loaded costs about twice as much. [`cached`] says how entries and records add up.
 
-use super::assembly::{Widths, call_helper, land};
-use crate::runtime::cpython::build::Handler;
-use crate::runtime::cpython::counters;
-use crate::shared::cpython::{cached, help, site};
-use crate::shared::layout::block;
+use super::requests::call_helper;
+use crate::shared::cpython::counters;
+use crate::shared::cpython::{cached, head, help, site};
+use crate::x86_64::assembly::{Widths, land};
+use crate::x86_64::handlers::Handler;
 use iced_x86::code_asm::*;
 
 pub struct SiteProbe {
@@ -82,9 +82,9 @@ impl SiteProbe {
         code.jne(self.not_cached)?;
         land(code, &mut self.cached)?;
         code.inc(qword_ptr(self.entry(cached::COUNT)))?;
-        code.mov(scratch.half, dword_ptr(block::BENEATH).gs())?;
+        code.mov(scratch.half, dword_ptr(head::BENEATH).gs())?;
         code.inc(qword_ptr(scratch.full + (counters::PAIRS + 8 * u32::from(opcode))).gs())?;
-        code.mov(qword_ptr(block::BENEATH).gs(), counters::pair_row(opcode) as i32)
+        code.mov(qword_ptr(head::BENEATH).gs(), counters::pair_row(opcode) as i32)
     }
 
     /// The stub has set the instruction's counter, which must not look like a miss.

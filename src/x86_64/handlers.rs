@@ -1,9 +1,9 @@
 //! Measures each bytecode's handler, and works out what a probe in front of it may do.
 
 use super::image::Image;
-use crate::runtime::cpython::build::{Handler, register};
 use anyhow::{Result, ensure};
 use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, OpAccess, Register, RflagsBits};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 /// The most instructions that are copied from a handler into its stub.
@@ -12,6 +12,24 @@ const LONGEST_OPENING: usize = 48;
 const LIVENESS_BUDGET: usize = 96;
 const ARITHMETIC_FLAGS: u32 =
     RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::CF | RflagsBits::PF;
+
+/// The machine code that runs one opcode.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Handler {
+    pub address: u64,
+    pub size: u64,
+    /// The addresses and bytes of its first instructions, which can run anywhere.
+    pub opening: Vec<(u64, Vec<u8>)>,
+    /// Where it goes on after those, unless they end in a dispatch.
+    pub rest: Option<u64>,
+    /// The numbers of the registers that it overwrites before reading.
+    pub free_registers: Vec<u8>,
+}
+
+/// The 64-bit general register with this number.
+pub fn register(number: u8) -> Register {
+    Register::RAX + u32::from(number)
+}
 
 pub fn measure(image: &Image<'_>, entries: &BTreeMap<u8, u64>) -> Result<BTreeMap<u8, Handler>> {
     let sizes = sizes(image, entries.values().copied());

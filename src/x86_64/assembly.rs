@@ -1,6 +1,5 @@
 //! Pieces of machine code that stubs and probes share.
 
-use crate::shared::layout::block;
 use iced_x86::Register;
 use iced_x86::code_asm::*;
 
@@ -21,12 +20,6 @@ impl Widths {
         };
         registers().expect("there are 16 general registers")
     }
-}
-
-/// Asks the agent for help. The result replaces the argument, which the caller has pushed and must pop.
-pub fn call_helper(code: &mut CodeAssembler, request: u32) -> Result<(), IcedError> {
-    code.push(request as i32)?;
-    code.call(qword_ptr(block::HELPER).gs())
 }
 
 /// Emits `then`, to be skipped if the flags say "not equal".

@@ -1,19 +1,25 @@
 //! Where CPython's fixed counters are in each thread's block.
 
-use crate::shared::cpython::cached;
+use super::words::cached;
 use crate::shared::layout::block;
 
 const OPCODES: u32 = 256;
 /// The table of site records has this many 32-bit slots.
 const SITE_SLOTS: u32 = 1 << 18;
 
+/// Modules that were compiled for want of a cached form.
+pub const COMPILED: u32 = block::COUNTERS;
+/// Modules that pytest rewrote for want of a cached form.
+pub const REWRITTEN: u32 = COMPILED + 8;
+const FIRST_OPCODE: u32 = block::COUNTERS + 64;
+
 /// One counter for each opcode, without `--detail`.
 pub const fn opcode(number: u8) -> u32 {
-    block::COUNTERS + 8 * number as u32
+    FIRST_OPCODE + 8 * number as u32
 }
 
 /// Where those end.
-pub const OPCODES_END: u32 = block::COUNTERS + 8 * OPCODES;
+pub const OPCODES_END: u32 = FIRST_OPCODE + 8 * OPCODES;
 
 /// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
 pub const PAIRS: u32 = OPCODES_END;
@@ -34,3 +40,13 @@ pub const SITE_TABLE: u32 = SITE_CACHE + cached::SIZE;
 pub const SITE_MASK: u32 = (SITE_SLOTS - 1) * 2;
 /// Where it ends.
 pub const SITE_TABLE_END: u32 = SITE_TABLE + 4 * SITE_SLOTS;
+
+/// The cache's entry for the instruction at `address`.
+pub const fn cache_entry(address: usize) -> u32 {
+    SITE_CACHE + 8 * (address as u32 & 0xfffe)
+}
+
+/// The table's slot for the instruction at `address`.
+pub const fn site_slot(address: usize) -> u32 {
+    SITE_TABLE + 2 * (address as u32 & SITE_MASK)
+}

@@ -1,6 +1,6 @@
-//! The plan for a CPython process, and the records that its agent logs.
+//! The plan for a CPython process.
 
-use super::wire::{Wire, wire_structs};
+use crate::shared::wire::{Wire, wire_structs};
 use alloc::vec::Vec;
 
 /// The address space that the agent reserves near the interpreter for the stubs.
@@ -8,7 +8,7 @@ pub const ARENA_SIZE: usize = 256 * 1024;
 
 /// What a probe asks of the agent. The low byte of a request is the opcode.
 pub mod help {
-    /// Given an instruction's address, return the offset of its [`site`](super::site) record.
+    /// Given an instruction's address, return the offset of its [`site`](crate::shared::cpython::site) record.
     pub const SITE: u32 = 1 << 8;
     /// Given the address of an instruction about to be optimized, note it or hold it back.
     pub const FIRING: u32 = 2 << 8;
@@ -16,58 +16,6 @@ pub mod help {
     pub const FRAME: u32 = 3 << 8;
     /// A cold function is starting.
     pub const RESUME: u32 = 4 << 8;
-}
-
-/// Byte offsets in the record of one op at one instruction. Each thread has its own copy, among its counters.
-pub mod site {
-    /// Twice the executions, once the record's share of the [`cached`](super::cached) count is added.
-    pub const COUNT: u32 = 0;
-    /// The instruction's address; odd once its code is freed; 0 while the record is in no chain.
-    pub const KEY: u32 = 8;
-    /// 32 bits: the next record in the same slot of the table, or 0.
-    pub const NEXT: u32 = 16;
-    /// 8 bits: the opcode.
-    pub const OPCODE: u32 = 20;
-    /// The address of the opcode, argument and counter that any thread last saw at the instruction.
-    pub const SEEN: u32 = 24;
-    /// Executions in which a guard failed.
-    pub const MISSES: u32 = 32;
-    /// The record's size.
-    pub const SIZE: u32 = 40;
-}
-
-/// Byte offsets in an entry of the cache, which the low 16 bits of an instruction's address index, times 8.
-///
-/// An entry's count is never reset. A record that takes the entry subtracts [`share`](cached::share) from its own
-/// count, and adds it back when it loses the entry. Each is one store, so the sum is right after any death.
-pub mod cached {
-    /// Tells which op at which instruction may use the entry, or is 0.
-    pub const TAG: u32 = 0;
-    /// Executions of all the records that have had the entry.
-    pub const COUNT: u32 = 8;
-    /// 32 bits: the record that has the entry, or 0. These are kept apart from the busy fields.
-    pub const RECORD: u32 = 8 << 16;
-    /// The size of the whole cache.
-    pub const SIZE: u32 = 2 * RECORD;
-
-    /// What an entry with this count is worth to a record, whose count is odd while it has an entry.
-    pub fn share(count: u64) -> u64 {
-        count.wrapping_mul(2).wrapping_sub(1)
-    }
-}
-
-/// The kinds of log record.
-pub mod record {
-    /// A [`Code`](super::Code). They are numbered from 1; 0 is the interpreter's own bytecode.
-    pub const CODE: u32 = 1;
-    /// A [`Site`](super::Site).
-    pub const SITE: u32 = 2;
-    /// The offsets at which a trace's counters start and end, then a `Vec` of [`Step`](super::Step).
-    pub const TRACE: u32 = 3;
-    /// A [`Frame`](super::Frame).
-    pub const FRAME: u32 = 4;
-    /// A [`Site`](super::Site), with no counter, at which the specializer or the JIT fired.
-    pub const FIRED: u32 = 5;
 }
 
 /// The kinds of [`Hole`].
@@ -96,7 +44,6 @@ wire_structs! {
         pub bias: u64,
         /// Where the stubs will be, or 0 if there is no room.
         pub arena: u64,
-
         /// The agent's wrapper for the JIT's `emit` functions.
         pub emit_hook: u64,
         /// The agent's wrapper for freeing a code object.
@@ -114,9 +61,9 @@ wire_structs! {
         /// How to read the interpreter's objects.
         pub objects: Objects,
         /// How to keep track of instructions.
-        pub sites: Sites,
+        pub sites: SiteRules,
         /// How to count uops.
-        pub jit: Option<Jit>,
+        pub jit: Option<JitPlan>,
         /// What to do when a cold function starts.
         pub startup: Startup,
     }
@@ -180,13 +127,7 @@ wire_structs! {
     }
 
     /// How to keep track of instructions.
-    pub struct Sites {
-        /// The offset in each block of the [`cached`] records.
-        pub cache: u32,
-        /// The offset in each block of the table of 32-bit record offsets, indexed by instruction address.
-        pub table: u32,
-        /// The bits of an instruction's address that index the table.
-        pub mask: u32,
+    pub struct SiteRules {
         /// By opcode: whether a miss changes its counter.
         pub watched: Vec<bool>,
         /// By opcode: whether it may run with no code object.
@@ -202,7 +143,7 @@ wire_structs! {
     }
 
     /// How to count uops.
-    pub struct Jit {
+    pub struct JitPlan {
         /// The executor's pointer to its instructions.
         pub trace: usize,
         /// The executor's 32-bit number of instructions.
@@ -216,13 +157,13 @@ wire_structs! {
         /// Whether steps have labels, and say which bytecode they came from.
         pub places: bool,
         /// By uop id.
-        pub stencils: Vec<Option<Stencil>>,
+        pub stencils: Vec<Option<PlannedStencil>>,
         /// The probes that stencils refer to.
         pub probes: Vec<Probes>,
     }
 
     /// A uop's stencil, as it was.
-    pub struct Stencil {
+    pub struct PlannedStencil {
         /// Its `emit` function.
         pub emit: usize,
         /// The size of its code.
@@ -297,66 +238,6 @@ wire_structs! {
         pub new_optimizer: usize,
         /// `_Py_SetTier2Optimizer`.
         pub set_optimizer: usize,
-    }
-
-    /// A code object. Equal ones are logged once.
-    pub struct Code {
-        /// `co_filename` in UTF-8, made absolute if it names a file.
-        pub file: Vec<u8>,
-        /// `co_qualname` in UTF-8.
-        pub name: Vec<u8>,
-        /// `co_firstlineno`.
-        pub first_line: u32,
-        /// `co_linetable`.
-        pub line_table: Vec<u8>,
-    }
-
-    /// One op at one instruction.
-    pub struct Site {
-        /// The offset of its [`site`] record.
-        pub counter: u32,
-        /// The number of its code.
-        pub code: u32,
-        /// The instruction's byte offset.
-        pub offset: u32,
-        /// The op.
-        pub opcode: u8,
-    }
-
-    /// One uop of a trace. Counters are offsets in a block, or 0 where there is none.
-    pub struct Step {
-        /// The uop's id.
-        pub uop: u16,
-        /// Counts each time that it starts.
-        pub entry: u32,
-        /// Counts each time that it goes on to the next.
-        pub after: u32,
-        /// Says that it is running. The counter there is set once its frame has been logged.
-        pub label: u32,
-        /// Where a failed guard goes.
-        pub jump: Option<Edge>,
-        /// Where an error goes.
-        pub error: Option<Edge>,
-        /// The index of a bytecode instruction: the uop's own, or where an exit resumes.
-        pub target: Option<u32>,
-        /// Its first operand, if that is small: an error exit has its instruction's index here.
-        pub operand: Option<u32>,
-    }
-
-    /// A jump within a trace.
-    pub struct Edge {
-        /// The index of the step that it goes to.
-        pub to: u16,
-        /// Counts each time that it is taken.
-        pub counter: u32,
-    }
-
-    /// The code that a trace runs in, from one uop on.
-    pub struct Frame {
-        /// The `label` of that uop.
-        pub label: u32,
-        /// The number of the code.
-        pub code: u32,
     }
 }
 

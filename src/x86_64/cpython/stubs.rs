@@ -1,22 +1,53 @@
 //! The machine code that each entry of the dispatch table is pointed at: count, then run the handler.
 
-use super::assembly::{Widths, call_helper, if_equal, land};
+use super::requests::call_helper;
 use super::site_probe::SiteProbe;
-use super::tuning::{Rewrite, Tuning};
-use crate::profile::Role;
-use crate::runtime::cpython::build::{Build, Opcode};
-use crate::runtime::cpython::counters;
-use crate::shared::cpython::help;
+use crate::shared::cpython::counters;
+use crate::shared::cpython::{head, help};
 use crate::shared::layout::block;
+use crate::x86_64::assembly::{Widths, if_equal, land};
+use crate::x86_64::handlers::Handler;
 use anyhow::{Context, Result};
 use iced_x86::code_asm::*;
 use iced_x86::{Decoder, DecoderOptions};
 
+/// Each stub starts a cache line.
+pub const STUB_ALIGNMENT: usize = 64;
+/// What goes between stubs: a breakpoint.
+pub const FILLER: u8 = 0xcc;
+
+/// A change to an instruction's counter, if it has a certain value.
+#[derive(Clone, Copy)]
+pub struct Rewrite {
+    pub from: u16,
+    pub to: u16,
+}
+
+/// What one opcode's stub does besides counting.
+#[derive(Default)]
+pub struct Tuning {
+    /// Applies only to an instruction that has not just failed to specialize again, which leaves the same counter.
+    pub when_new: Option<Rewrite>,
+    /// Applied in order.
+    pub rewrites: Vec<Rewrite>,
+    /// Remember the instruction if a miss would make it specialize again.
+    pub notes_expiry: bool,
+    /// Ask the agent before the counter fires.
+    pub asks: bool,
+    /// Tell the agent that a cold function starts.
+    pub announces: bool,
+}
+
 /// The stub of one opcode.
 pub struct Stub<'a> {
-    pub build: &'a Build,
     pub number: u8,
-    pub opcode: &'a Opcode,
+    pub handler: &'a Handler,
+    /// The number of the register that points at the instruction, if one does.
+    pub instruction_register: Option<u8>,
+    /// What a miss takes off the counter, if the op's misses are watched for.
+    pub miss_step: Option<u16>,
+    /// Counters below this fire.
+    pub firing_below: u16,
     pub tuning: Tuning,
     pub detail: bool,
 }
@@ -24,7 +55,7 @@ pub struct Stub<'a> {
 impl Stub<'_> {
     /// Assembles it for `address`, which like the handlers' is relative to the image.
     pub fn assemble(&self, address: u64) -> Result<Vec<u8>> {
-        let handler = &self.build.handlers[&self.number];
+        let handler = self.handler;
         let mut code = CodeAssembler::new(64)?;
         if self.tuning.announces {
             code.push(0)?;
@@ -33,10 +64,8 @@ impl Stub<'_> {
         }
         let mut probe = None;
         if self.detail {
-            let watched = self.build.role(self.opcode) == Some(Role::Specialized);
-            let miss_step = watched.then(|| self.build.version().counter.miss_step());
             probe
-                .insert(SiteProbe::new(&mut code, self.number, miss_step, self.instruction()?, handler))
+                .insert(SiteProbe::new(&mut code, self.number, self.miss_step, self.instruction()?, handler))
                 .count(&mut code)?;
         } else {
             code.inc(qword_ptr(counters::opcode(self.number)).gs())?;
@@ -53,7 +82,7 @@ impl Stub<'_> {
     }
 
     fn instruction(&self) -> Result<u8> {
-        self.build.instruction_register.context(
+        self.instruction_register.context(
             "no register points at the instruction at every dispatch (was it built without optimization?), which \
              --detail and thresholds need",
         )
@@ -65,8 +94,8 @@ impl Stub<'_> {
             return Ok(());
         }
         let instruction = Widths::of(self.instruction()?).full;
-        let (counter, expired) = (word_ptr(instruction + 2), qword_ptr(block::EXPIRED).gs());
-        let rewrite = |code: &mut CodeAssembler, (from, to): Rewrite| {
+        let (counter, expired) = (word_ptr(instruction + 2), qword_ptr(head::EXPIRED).gs());
+        let rewrite = |code: &mut CodeAssembler, Rewrite { from, to }| {
             code.cmp(counter, u32::from(from))?;
             if_equal(code, |code| {
                 code.mov(counter, u32::from(to))?;
@@ -88,7 +117,7 @@ impl Stub<'_> {
         }
         if asks {
             let mut not_yet = code.create_label();
-            code.cmp(counter, u32::from(self.build.version().counter.firing_below()))?;
+            code.cmp(counter, u32::from(self.firing_below))?;
             code.jae(not_yet)?;
             code.push(instruction)?;
             call_helper(code, help::FIRING | u32::from(self.number))?;

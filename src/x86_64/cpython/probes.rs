@@ -4,11 +4,11 @@
 //! loops, one on each way out, and one after each uop that may never return. With `--detail` each uop also says
 //! that it is running, and every failed guard is counted.
 
-use super::assembly::{call_helper, if_equal};
-use super::tuning::Rewrite;
-use crate::runtime::cpython::uops::{Flow, Uop};
-use crate::shared::cpython::{Hole, Probes, Template, help, hole};
+use super::requests::call_helper;
+use super::stubs::Rewrite;
+use crate::shared::cpython::{Flow, Hole, Probes, Template, help, hole, marker};
 use crate::shared::layout::block;
+use crate::x86_64::assembly::if_equal;
 use iced_x86::code_asm::*;
 
 /// Stands in for the value of a hole of kind 0, the next number for kind 1, and so on.
@@ -18,18 +18,14 @@ const SPARE_DETOURS: usize = 4;
 
 /// What decides a uop's probes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shape {
-    flow: Flow,
-    precedes_new_frame: bool,
+pub struct UopKind {
+    pub flow: Flow,
+    pub precedes_new_frame: bool,
     /// Whether it has no code, and so takes no time.
-    is_empty: bool,
+    pub is_empty: bool,
 }
 
-impl Shape {
-    pub fn of(uop: Uop<'_>, code_size: u64) -> Self {
-        Self { flow: uop.flow(), precedes_new_frame: uop.precedes_new_frame(), is_empty: code_size == 0 }
-    }
-
+impl UopKind {
     pub fn probes(self, detail: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
         let Self { flow, precedes_new_frame, is_empty } = self;
         let may_not_return = matches!(flow, Flow::Yielding | Flow::Calling);
@@ -43,12 +39,12 @@ impl Shape {
             if detail && !is_empty {
                 set_current(code, mark(hole::LABEL))?;
             } else if !detail && flow == Flow::Start {
-                set_current(code, block::IN_JIT)?;
+                set_current(code, marker::IN_JIT)?;
             }
             if matches!(flow, Flow::SideExit | Flow::DynamicExit) && !side_exit.is_empty() {
                 // No stencil takes an argument in RAX.
                 code.mov(rax, u64::from(mark(hole::TEMPERATURE)) | 1 << 62)?;
-                for &(from, to) in side_exit {
+                for &Rewrite { from, to } in side_exit {
                     code.cmp(word_ptr(rax), u32::from(from))?;
                     if_equal(code, |code| code.mov(word_ptr(rax), u32::from(to)))?;
                 }
@@ -64,7 +60,7 @@ impl Shape {
             }
             // A call may have run the interpreter, which says what it is running.
             if !detail && flow == Flow::Calling {
-                set_current(code, block::IN_JIT)?;
+                set_current(code, marker::IN_JIT)?;
             }
             Ok(())
         })?;

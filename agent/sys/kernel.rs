@@ -1,0 +1,114 @@
+//! System calls, made directly so that `errno` and cancellation are left alone.
+
+use crate::x86_64::system_call::{self, FileStatus, call};
+use alloc::vec::Vec;
+use core::ffi::CStr;
+
+pub const READ_WRITE: usize = 3;
+pub const MAP_SHARED: usize = 1;
+pub const MAP_PRIVATE_ANONYMOUS: usize = 0x4022;
+pub const MAP_FIXED: usize = 0x10;
+pub const NO_FILE: usize = usize::MAX;
+const EINTR: isize = -4;
+
+/// Makes a system call, again if a signal interrupts it.
+///
+/// # Safety
+/// The arguments must be valid for the call, and its effects must not break Rust's view of memory.
+pub unsafe fn syscall<const N: usize>(number: usize, given: [usize; N]) -> Option<usize> {
+    let mut args = [0; 6];
+    args[..N].copy_from_slice(&given);
+    loop {
+        // SAFETY: the caller's contract.
+        let result = unsafe { system_call::raw(number, args) };
+        if result != EINTR {
+            return (!(-4095..0).contains(&result)).then_some(result as usize);
+        }
+    }
+}
+
+pub fn process_id() -> usize {
+    // SAFETY: it touches no memory.
+    unsafe { syscall(call::GETPID, []) }.unwrap_or(0)
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: it touches no memory.
+    unsafe { syscall(call::GETTID, []) }.unwrap_or(0) as u32
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: it touches no memory.
+    unsafe { syscall(call::GETEUID, []) }.unwrap_or(0) as u32
+}
+
+pub fn yield_core() {
+    // SAFETY: it touches no memory.
+    unsafe { syscall(call::SCHED_YIELD, []) };
+}
+
+pub fn thread_exists(process: usize, thread: u32) -> bool {
+    // SAFETY: signal 0 only asks.
+    unsafe { syscall(call::TGKILL, [process, thread as usize, 0]) }.is_some()
+}
+
+/// What tells a file from one that has taken its name.
+#[derive(PartialEq)]
+pub struct FileIdentity {
+    device: u64,
+    inode: u64,
+}
+
+pub fn identity(path: &CStr) -> Option<FileIdentity> {
+    let mut status = FileStatus::default();
+    // SAFETY: the arguments are a C string and a `struct stat`.
+    unsafe { syscall(call::STAT, [path.as_ptr() as usize, &raw mut status as usize]) }?;
+    Some(FileIdentity { device: status.device, inode: status.inode })
+}
+
+/// A descriptor that is closed when it is dropped.
+pub struct Descriptor(usize);
+
+impl Descriptor {
+    /// # Safety
+    /// The descriptor is open, and nothing else will close it.
+    pub unsafe fn own(number: usize) -> Self {
+        Self(number)
+    }
+
+    pub fn number(&self) -> usize {
+        self.0
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours.
+        unsafe { syscall(call::CLOSE, [self.0]) };
+    }
+}
+
+/// Maps private memory at `address`, if nothing is there.
+pub fn map_free(address: usize, length: usize) -> bool {
+    const MAP_FIXED_NOREPLACE: usize = 0x10_0000;
+    let flags = MAP_PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE;
+    // SAFETY: the flags forbid replacing a mapping.
+    unsafe { syscall(call::MMAP, [address, length, READ_WRITE, flags, NO_FILE, 0]) == Some(address) }
+}
+
+/// `name` with the working folder before it, if it is the relative name of a file that exists.
+pub fn absolute(name: Vec<u8>) -> Vec<u8> {
+    if matches!(name.first(), None | Some(b'/' | b'<')) {
+        return name;
+    }
+    let (terminated, mut folder) = ([&name[..], &[0]].concat(), alloc::vec![0; 4096]);
+    // SAFETY: the first is a C string, and the second has the length given.
+    let length = unsafe {
+        syscall(call::ACCESS, [terminated.as_ptr() as usize, 0])
+            .and_then(|_| syscall(call::GETCWD, [folder.as_mut_ptr() as usize, folder.len()]))
+    };
+    length
+        .and_then(|length| folder.get(..length.checked_sub(1)?))
+        .map(|folder| [folder, b"/", &name].concat())
+        .unwrap_or(name)
+}

@@ -1,0 +1,70 @@
+//! The layouts of the C structures that the agent passes or reads, on 64-bit Linux.
+
+use core::ffi::{c_char, c_int};
+
+/// `struct timeval`.
+#[repr(C)]
+pub struct TimeValue {
+    pub seconds: u64,
+    pub microseconds: u64,
+}
+
+/// `struct ucred`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Credentials {
+    pub process: u32,
+    pub user: u32,
+    pub group: u32,
+}
+
+/// `struct iovec`.
+#[repr(C)]
+pub struct Buffer {
+    pub start: *mut u8,
+    pub length: usize,
+}
+
+/// `struct cmsghdr`, with one descriptor.
+#[derive(Default)]
+#[repr(C)]
+pub struct PassedDescriptor {
+    pub length: usize,
+    pub level: c_int,
+    pub kind: c_int,
+    pub descriptor: c_int,
+}
+
+/// `struct msghdr`.
+#[repr(C)]
+pub struct Message {
+    pub name: usize,
+    pub name_length: u32,
+    pub buffers: *const Buffer,
+    pub buffer_count: usize,
+    pub control: *mut PassedDescriptor,
+    pub control_length: usize,
+    pub flags: c_int,
+}
+
+/// The start of `struct dl_phdr_info`.
+#[repr(C)]
+pub struct LoadedFile {
+    pub bias: usize,
+    pub name: *const c_char,
+    pub segments: *const Segment,
+    pub segment_count: u16,
+}
+
+/// `Elf64_Phdr`.
+#[repr(C)]
+pub struct Segment {
+    pub kind: u32,
+    pub flags: u32,
+    pub offset: usize,
+    pub address: usize,
+    pub physical_address: usize,
+    pub file_size: usize,
+    pub size: usize,
+    pub alignment: usize,
+}

@@ -1,0 +1,34 @@
+//! The GS segment, through which a thread reaches its own counters.
+
+use super::system_call::{self, call};
+use core::arch::asm;
+
+/// Sets the calling thread's GS base.
+///
+/// # Safety
+/// Every offset that probes use stays mapped from `address` on.
+pub unsafe fn set_base(address: usize) -> bool {
+    const ARCH_SET_GS: usize = 0x1001;
+    // SAFETY: neither libc nor the supported VMs use GS; the rest is the caller's contract.
+    unsafe { system_call::raw(call::ARCH_PRCTL, [ARCH_SET_GS, address, 0, 0, 0, 0]) == 0 }
+}
+
+/// The word at `offset` from the base.
+///
+/// # Safety
+/// It is mapped.
+pub unsafe fn load(offset: u32) -> usize {
+    let word;
+    // SAFETY: the caller's contract.
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) word, in(reg) u64::from(offset), options(nostack, readonly)) };
+    word
+}
+
+/// Adds to the word at `offset` from the base, in one instruction.
+///
+/// # Safety
+/// It is a counter.
+pub unsafe fn add(offset: u32, amount: i64) {
+    // SAFETY: the caller's contract.
+    unsafe { asm!("add gs:[{}], {}", in(reg) u64::from(offset), in(reg) amount, options(nostack)) }
+}

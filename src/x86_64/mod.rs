@@ -1,0 +1,6 @@
+//! All that the host knows of x86-64: reading a build's machine code, and writing the code that counts.
+
+mod assembly;
+pub mod cpython;
+pub mod handlers;
+pub mod image;
