@@ -6,7 +6,7 @@
 //! ```
 
 use opcost::analysis::{self, CostModel, Options};
-use opcost::profile::{Exit, Op, Profile, Recording, Run, Runtime, Tally, Tier};
+use opcost::legacy::{Exit, Op, Profile, Recording, Run, Runtime, Tally, Tier};
 use opcost::render::{self, Format};
 
 #[derive(Clone, Copy)]

@@ -12,6 +12,8 @@ pub mod input;
 #[allow(dead_code)]
 mod native;
 
+pub mod legacy;
+
 pub mod profile;
 
 pub mod pystats;

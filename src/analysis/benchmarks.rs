@@ -3,7 +3,7 @@
 use super::field::rounded_for;
 use super::side::Side;
 use super::{Amount, CostModel, Options, Result, notes, rank};
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use crate::render::{Cell, Column, Format, Kind, Table};
 use indexmap::IndexMap;
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@ use super::measure::{Measure, add_known};
 use super::plan::Plan;
 use super::side::{Priced, Side, Spot};
 use super::{Amount, Classes, Grouping, View};
-use crate::profile::{Function, Tier, Trace, TraceTally};
+use crate::legacy::{Function, Tier, Trace, TraceTally};
 use indexmap::IndexMap;
 use std::cmp::Reverse;
 use std::collections::HashMap;

@@ -1,7 +1,7 @@
 //! Classes of ops: ordered patterns, and the first match wins.
 
 use super::Pattern;
-use crate::profile::Tier;
+use crate::legacy::Tier;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
@@ -39,7 +39,7 @@ pub struct ClassSet {
 /// The classes in force for every VM.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Classes {
-    /// Each VM's own, by [`Runtime::vm`](crate::profile::Runtime::vm).
+    /// Each VM's own, by [`Runtime::vm`](crate::legacy::Runtime::vm).
     pub builtin: BTreeMap<String, ClassSet>,
     /// The user's, which replace them.
     pub user: Option<ClassSet>,

@@ -4,7 +4,7 @@ use super::breakdown::{RowKind, Subject};
 use super::measure::{Measure, ratio};
 use super::side::Side;
 use super::{Amount, Options, SortKey, time};
-use crate::profile::{Trace, TraceTally};
+use crate::legacy::{Trace, TraceTally};
 use crate::render::{Audience, Cell, Column, Kind, Table};
 use std::collections::HashMap;
 

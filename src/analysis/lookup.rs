@@ -1,7 +1,7 @@
 //! Questions about classes and patterns.
 
 use super::{Class, Classes, Pattern, field};
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use crate::render::{Cell, Column, Kind, Report, Row, Table};
 use std::collections::BTreeSet;
 

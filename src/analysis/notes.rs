@@ -3,7 +3,7 @@
 use super::measure::{Measure, ratio};
 use super::side::Side;
 use super::{Amount, Basis, Classes, Clock, Pattern, Scope};
-use crate::profile::{Exit, Jit, Profile, Run, Tier};
+use crate::legacy::{Exit, Jit, Profile, Run, Tier};
 use crate::render::grouped;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;

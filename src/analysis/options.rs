@@ -1,7 +1,7 @@
 //! What a report or a comparison is asked to show.
 
 use super::{Classes, Pattern, Refusal, Result, View, refuse};
-use crate::profile::{Runtime, Tier};
+use crate::legacy::{Runtime, Tier};
 use crate::render::Format;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! What must hold of every profile.
 
 use super::*;
-use crate::profile::properties::profile;
+use crate::legacy::properties::profile;
 use crate::render::{Cell, Format, Row, Table};
 use clap::ValueEnum;
 use proptest::prelude::*;

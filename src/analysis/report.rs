@@ -4,7 +4,7 @@ use super::plan::Plan;
 use super::selection::Selection;
 use super::side::Side;
 use super::{Amount, Basis, CostModel, Options, Result, Scope, SortKey, View, notes, rank, refuse};
-use crate::profile::{Profile, Recording, Tier};
+use crate::legacy::{Profile, Recording, Tier};
 use crate::render::{Audience, Cell, Format, Report, Table};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,7 +2,7 @@
 
 use super::notes::list;
 use super::{Basis, Result, Scope, refuse};
-use crate::profile::{Counts, Op, OpFacts, Profile, Recording};
+use crate::legacy::{Counts, Op, OpFacts, Profile, Recording};
 use std::collections::BTreeSet;
 
 static NOTHING: std::sync::LazyLock<Counts> = std::sync::LazyLock::new(Counts::default);

@@ -3,9 +3,7 @@
 use super::measure::Measure;
 use super::selection::{Selection, best_basis, select};
 use super::{Amount, Basis, Classes, CostModel, Result, Scope, UnitCost, refuse};
-use crate::profile::{
-    Detail, Function, Op, OpFacts, Profile, Role, Site, Step, StepTally, Tally, Tier, Time,
-};
+use crate::legacy::{Detail, Function, Op, OpFacts, Profile, Role, Site, Step, StepTally, Tally, Tier, Time};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 

@@ -3,7 +3,7 @@
 use super::measure::{Measure, ratio};
 use super::side::Side;
 use super::{CostModel, Options, Result, Scope, refuse};
-use crate::profile::{Profile, Tier};
+use crate::legacy::{Profile, Tier};
 use crate::render::{Cell, Format};
 use std::collections::BTreeMap;
 

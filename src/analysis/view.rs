@@ -3,7 +3,7 @@
 use super::field::Field::{self, *};
 use super::side::Side;
 use super::{Grouping, SortKey};
-use crate::profile;
+use crate::legacy as profile;
 use clap::ValueEnum;
 
 /// A way to break a profile down.

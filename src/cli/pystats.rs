@@ -2,7 +2,7 @@
 
 use super::output;
 use crate::import::pystats::{self as import, Naming, SourceTree, Stats};
-use crate::profile::{Recording, write_atomically};
+use crate::legacy::{Recording, write_atomically};
 use crate::pystats::{self, Options, Subject};
 use crate::render::{Format, Report};
 use anyhow::{Context, bail, ensure};

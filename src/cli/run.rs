@@ -3,7 +3,7 @@
 use super::report::shared::{LATEST, PREVIOUS};
 use super::{BAD_INPUT, output};
 use crate::analysis;
-use crate::profile::Exit;
+use crate::legacy::Exit;
 use crate::record::{self, Destination, Options, Outcome, Settings, SiteName};
 use crate::runtime::cpython::Threshold;
 use anyhow::{Result, anyhow};

@@ -3,7 +3,7 @@
 //! A table has three lines of comment, a line that names a hash test, a reader and a writer, and then a
 //! name, a count and a total cost per line. It is read as data: the functions that it names are never run.
 
-use crate::profile::{Op, Profile, Recording, Runtime, Tally, Tier};
+use crate::legacy::{Op, Profile, Recording, Runtime, Tally, Tier};
 use anyhow::{Context, bail, ensure};
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! Adding many inputs up.
 
 use super::{Sizes, load};
-use crate::profile::{Profile, Recording};
+use crate::legacy::{Profile, Recording};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::collections::BTreeSet;

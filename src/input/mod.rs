@@ -11,7 +11,7 @@ pub use sizes::Sizes;
 pub use sources::{project_path, read_sources};
 
 use crate::import::{dyncount, pystats};
-use crate::profile::{FileError, Profile};
+use crate::legacy::{FileError, Profile};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! Finding a profile's source files on this machine.
 
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use crate::render::{Cell, Report, Source};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};

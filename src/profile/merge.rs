@@ -1,15 +1,24 @@
 //! Merging profiles: counts add, facts are compared, builds stay apart.
 
-use super::add::{add_maps, sum, whole_sum};
-use super::{Counts, Op, OpFacts, Overflow, Profile, Recording, Run, Runtime};
+use super::code::{Place, Site, Trace};
+use super::context::Context;
+use super::op::{Op, OpFacts};
+use super::recording::{Breakdowns, Profile, Recording};
+use super::run::Run;
+use super::runtime::Runtime;
+use super::table::{ContextId, FunctionId, Id, Table};
+use super::tallies::{Fact, Key, Pair, Step, Tallies};
+use super::tally::Metrics;
 use std::fmt::Debug;
+use std::hash::Hash;
+use std::mem::take;
 
 /// Why two profiles cannot be merged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MergeError {
     /// A sum did not fit.
-    #[error("{0}; merge fewer profiles at a time")]
-    Overflow(Overflow),
+    #[error("a sum overflows 64 bits; merge fewer profiles at a time")]
+    Overflow,
     /// They disagree on a fact about one build.
     #[error(
         "the inputs disagree on the {fact} of {op} in {runtime} ({} and {}), so they are not from one \
@@ -27,24 +36,18 @@ pub enum MergeError {
     },
 }
 
-impl From<Overflow> for MergeError {
-    fn from(overflow: Overflow) -> Self {
-        Self::Overflow(overflow)
-    }
-}
-
 impl Profile {
-    /// Adds `other`. Neither order nor grouping changes the result. After an error the sum is unfinished.
+    /// Adds `other`. Neither order nor grouping changes any figure. After an error the sum is unfinished.
     pub fn merge(&mut self, other: Self) -> Result<(), MergeError> {
         self.runs.extend(other.runs);
         self.runs.sort();
-        self.runs = fold_neighbours(std::mem::take(&mut self.runs), Run::same_but_for_times, Run::add)?;
+        self.runs = fold_neighbours(take(&mut self.runs), Run::same_but_for_times, Run::add)?;
         self.recordings.extend(other.recordings);
         self.recordings.sort_by(|a, b| a.runtime.identity().cmp(&b.runtime.identity()));
         self.recordings = fold_neighbours(
-            std::mem::take(&mut self.recordings),
+            take(&mut self.recordings),
             |a, b| a.runtime.identity() == b.runtime.identity(),
-            Recording::add,
+            Recording::merge,
         )?;
         Ok(())
     }
@@ -65,11 +68,9 @@ fn fold_neighbours<T>(
     Ok(folded)
 }
 
-impl Runtime {
-    /// What tells one build from another.
-    pub fn identity(&self) -> (&str, &str, Option<&str>, Option<&str>) {
-        (&self.vm, &self.version, self.variant.as_deref(), self.build.as_deref())
-    }
+/// A sum with a part that was not recorded is not recorded.
+fn whole_sum(a: Option<u64>, b: Option<u64>) -> Result<Option<u64>, MergeError> {
+    a.zip(b).map(|(a, b)| a.checked_add(b).ok_or(MergeError::Overflow)).transpose()
 }
 
 impl Run {
@@ -79,7 +80,7 @@ impl Run {
     }
 
     fn add(&mut self, other: Self) -> Result<(), MergeError> {
-        self.repeats = sum(self.repeats.max(1), other.repeats.max(1))?;
+        self.repeats = self.repeats.max(1).checked_add(other.repeats.max(1)).ok_or(MergeError::Overflow)?;
         self.user_ns = whole_sum(self.user_ns, other.user_ns)?;
         self.system_ns = whole_sum(self.system_ns, other.system_ns)?;
         Ok(())
@@ -87,25 +88,125 @@ impl Run {
 }
 
 impl Recording {
-    fn add(&mut self, other: Self) -> Result<(), MergeError> {
-        for (op, facts) in other.facts {
+    /// Adds `other`, of the same build, in time proportional to `other` alone.
+    ///
+    /// A metric or a breakdown that only one of them has is dropped, since its sum would not be whole.
+    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
+        for (op, facts) in take(&mut other.facts) {
             match self.facts.get_mut(&op) {
                 Some(known) if *known == facts => {}
                 Some(known) => known.reconcile(facts, &op, &self.runtime)?,
                 None => drop(self.facts.insert(op, facts)),
             }
         }
-        self.runtime.path = self.runtime.path.take().into_iter().chain(other.runtime.path).min();
+        self.runtime.path = self.runtime.path.take().into_iter().chain(other.runtime.path.take()).min();
         self.runtime.jit = self.runtime.jit.max(other.runtime.jit);
         self.processes = whole_sum(self.processes, other.processes)?;
-        self.counts.add(&other.counts)?;
-        add_maps(&mut self.regions, &other.regions, Counts::add)?;
-        if let Some(counts) = &other.compile_time {
-            self.compile_time.get_or_insert_default().add(counts)?;
+        self.notes.extend(take(&mut other.notes));
+        for (file, digest) in take(&mut other.sources) {
+            self.add_source(file, digest);
         }
-        self.notes.extend(other.notes);
-        Ok(())
+        if self.by_op.is_empty() {
+            (self.metrics, self.breakdowns) = (other.metrics, other.breakdowns);
+        } else if !other.by_op.is_empty() {
+            let (metrics, breakdowns) = (other.metrics, other.breakdowns);
+            other.keep_shared(self.metrics, self.breakdowns);
+            self.keep_shared(metrics, breakdowns);
+        }
+        self.absorb(other);
+        let fits = [self.by_site.fits(), self.by_step.fits(), self.by_pair.fits(), self.by_native.fits()];
+        (self.by_op.fits() && !fits.contains(&false)).then_some(()).ok_or(MergeError::Overflow)
     }
+
+    /// Gives each function's file the name that `rename` has for it. Two may turn out to be one.
+    pub fn rename_files(&mut self, mut rename: impl FnMut(&str) -> String) {
+        let mut functions = take(&mut self.functions).into_items();
+        let mut distinct = Table::<FunctionId, _>::default();
+        for function in &mut functions {
+            function.file = rename(&function.file);
+        }
+        functions.iter().for_each(|function| _ = distinct.intern(function));
+        let has_twins = distinct.items().len() < functions.len();
+        self.functions = functions.into();
+        if has_twins {
+            let mut old = take(self);
+            let Self { runtime, processes, metrics, breakdowns, .. } = old.clone();
+            let (facts, notes, sources) =
+                (take(&mut old.facts), take(&mut old.notes), take(&mut old.sources));
+            *self =
+                Self { runtime, facts, processes, notes, sources, metrics, breakdowns, ..Self::default() };
+            self.absorb(old);
+        }
+    }
+
+    fn keep_shared(&mut self, metrics: Metrics, breakdowns: Breakdowns) {
+        if !breakdowns.sites {
+            (self.by_site, self.by_step, self.sources) = Default::default();
+            (self.functions, self.sites, self.traces, self.breakdowns.sites) = Default::default();
+        }
+        if !breakdowns.pairs {
+            (self.by_pair, self.breakdowns.pairs) = Default::default();
+        }
+        if !breakdowns.natives {
+            (self.by_native, self.natives, self.breakdowns.natives) = Default::default();
+        }
+        if self.metrics.0 & !metrics.0 != 0 {
+            self.metrics.0 &= metrics.0;
+            keep(&mut self.by_op, metrics);
+            keep(&mut self.by_site, metrics);
+            keep(&mut self.by_step, metrics);
+            keep(&mut self.by_native, metrics);
+        }
+    }
+
+    /// Adds the tables of `other`, whose ids mean nothing here.
+    fn absorb(&mut self, other: Self) {
+        let mut contexts: Vec<ContextId> = Vec::new();
+        for Context { parent, kind } in other.contexts.into_items() {
+            let parent = parent.map(|parent| contexts[parent.index()]);
+            contexts.push(self.contexts.intern(Context { parent, kind }));
+        }
+        let op = intern_all(&mut self.ops, other.ops, |op| op);
+        let function = intern_all(&mut self.functions, other.functions, |function| function);
+        let native = intern_all(&mut self.natives, other.natives, |native| native);
+        let moved = |site: Site| Site {
+            op: op(site.op),
+            place: site.place.map(|place| Place { function: function(place.function), ..place }),
+        };
+        let site = intern_all(&mut self.sites, other.sites, moved);
+        let trace = intern_all(&mut self.traces, other.traces, |trace| Trace {
+            steps: trace.steps.into_iter().map(moved).collect(),
+        });
+        add_all(&mut self.by_op, &other.by_op, &contexts, |key| key.map(&op));
+        add_all(&mut self.by_site, &other.by_site, &contexts, site);
+        add_all(&mut self.by_step, &other.by_step, &contexts, |step| Step {
+            trace: trace(step.trace),
+            ..step
+        });
+        add_all(&mut self.by_native, &other.by_native, &contexts, native);
+        add_all(&mut self.by_pair, &other.by_pair, &contexts, |Pair { first, second }| Pair {
+            first: op(first),
+            second: op(second),
+        });
+    }
+}
+
+/// Gives the id in `into` for each id in `from`.
+fn intern_all<I: Id, T: Hash + Eq, F: Fn(T) -> T>(
+    into: &mut Table<I, T>,
+    from: Table<I, T>,
+    moved: F,
+) -> impl Fn(I) -> I + use<I, T, F> {
+    let ids: Vec<I> = from.into_items().into_iter().map(|item| into.intern(moved(item))).collect();
+    move |id| ids[id.index()]
+}
+
+fn add_all<K: Key>(into: &mut Tallies<K>, from: &Tallies<K>, contexts: &[ContextId], moved: impl Fn(K) -> K) {
+    from.iter().for_each(|fact| into.add(contexts[fact.context.index()], moved(fact.key), &fact.tally));
+}
+
+fn keep<K: Key>(table: &mut Tallies<K>, metrics: Metrics) {
+    take(table).iter().for_each(|Fact { context, key, tally }| table.add(context, key, &tally.only(metrics)));
 }
 
 impl OpFacts {

@@ -1,53 +1,29 @@
 //! What one or more runs recorded. Everything else is computed from it.
 
-mod add;
 mod atomic;
-mod counts;
-mod detail;
+mod code;
+mod context;
 mod file;
 mod merge;
 mod op;
-#[cfg(test)]
-pub(crate) mod properties;
+mod recording;
+mod remarks;
 mod run;
 mod runtime;
+mod table;
+mod tallies;
+mod tally;
 
-pub use add::Overflow;
 pub use atomic::write_atomically;
-pub use counts::{Counts, Tally, Time};
-pub use detail::{Detail, Function, Place, Site, Step, StepTally, Trace, TraceTally};
+pub use code::{Function, Native, Place, Site, Trace};
+pub use context::{Context, ContextKind, Phase};
 pub use file::{FileError, FileProblem};
 pub use merge::MergeError;
-pub use op::{Op, OpFacts, Role, Tier};
-pub use run::{ColdStart, Exit, Run};
+pub use op::{Op, OpFacts, Role, Tier, TierKind};
+pub use recording::{Breakdowns, Profile, Recording};
+pub use remarks::{Gap, Note, Worded};
+pub use run::{ColdStart, Exit, Run, Seed};
 pub use runtime::{Jit, Runtime};
-
-use std::collections::BTreeMap;
-
-/// The runs of a program and what each runtime in them did.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Profile {
-    /// How the counts were made. Empty for counts imported from another tool.
-    pub runs: Vec<Run>,
-    /// One recording per build, in the order of their runtimes.
-    pub recordings: Vec<Recording>,
-}
-
-/// All that one build did.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Recording {
-    /// The build.
-    pub runtime: Runtime,
-    /// Every op that the build has, run or not. Facts are compared, never added.
-    pub facts: BTreeMap<Op, OpFacts>,
-    /// How many processes ran the build.
-    pub processes: Option<u64>,
-    /// What the program ran.
-    pub counts: Counts,
-    /// What ran inside each named region. It is part of `counts` too.
-    pub regions: BTreeMap<String, Counts>,
-    /// What ran while source was being compiled, kept out of `counts` so that cold and warm runs agree.
-    pub compile_time: Option<Counts>,
-    /// Limits of the recording that every report repeats.
-    pub notes: std::collections::BTreeSet<String>,
-}
+pub use table::{ContextId, FunctionId, Id, NativeId, OpId, SiteId, Table, TraceId};
+pub use tallies::{Fact, Key, Pair, Step, Tallies};
+pub use tally::{Metric, Metrics, Tally};

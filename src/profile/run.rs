@@ -1,5 +1,6 @@
 //! How a command was run, and how it ended.
 
+use super::remarks::{Gap, worded};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,8 +14,9 @@ pub struct Run {
     pub root: Option<String>,
     /// How the command ended.
     pub exit: Option<Exit>,
-    /// The value of `PYTHONHASHSEED`.
-    pub hash_seed: Option<String>,
+    /// What the runtime's own randomness started from.
+    #[serde(rename = "hash_seed")]
+    pub seed: Option<Seed>,
     /// The thresholds that differed from the stock ones, by name.
     pub thresholds: BTreeMap<String, u32>,
     /// Whether the JIT was asked for.
@@ -23,8 +25,15 @@ pub struct Run {
     pub cold_start: Option<ColdStart>,
     /// Whether the command ran once before, unrecorded, to fill its caches.
     pub warmed_up: bool,
-    /// Why the counts are incomplete: one sentence, with the remedy, for each cause.
-    pub gaps: BTreeSet<String>,
+    /// Whether it was asked to count ops and sample time, and not to count machine instructions.
+    pub light: bool,
+    /// The processor's features, by which libraries choose their code.
+    pub processor_features: Option<BTreeSet<String>>,
+    /// Whether the program's addresses were the same as in any other run.
+    pub fixed_addresses: Option<bool>,
+    /// Why the counts are incomplete.
+    #[serde(with = "worded")]
+    pub gaps: BTreeSet<Gap>,
     // Merging sorts runs to find those that differ only from here on, so these fields stay last.
     /// How many runs this stands for.
     pub repeats: u64,
@@ -32,6 +41,17 @@ pub struct Run {
     pub user_ns: Option<u64>,
     /// System CPU time, likewise.
     pub system_ns: Option<u64>,
+}
+
+/// What a runtime's own randomness started from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Seed {
+    /// Something else in each run.
+    Random,
+    /// This, in every run.
+    #[serde(untagged)]
+    Fixed(String),
 }
 
 /// How a command ended.
@@ -49,6 +69,6 @@ pub enum Exit {
 pub struct ColdStart {
     /// Compiled by the runtime, which adds a few hundred counted ops for each.
     pub compiled: u64,
-    /// Rewritten by counted code first, as pytest does, which can outweigh the program.
+    /// Rewritten by counted code first, which can outweigh the program.
     pub rewritten: u64,
 }

@@ -32,6 +32,13 @@ pub enum Jit {
     On,
 }
 
+impl Runtime {
+    /// What tells one build from another.
+    pub fn identity(&self) -> (&str, &str, Option<&str>, Option<&str>) {
+        (&self.vm, &self.version, self.variant.as_deref(), self.build.as_deref())
+    }
+}
+
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.vm, self.version)?;

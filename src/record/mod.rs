@@ -19,7 +19,7 @@ pub use crate::runtime::{FiredSite, Settings, SiteName};
 pub use outcome::{Error, Options, Outcome};
 pub use output::Destination;
 
-use crate::profile::Run;
+use crate::legacy::Run;
 use crate::runtime::{PrivateFolder, vms};
 use std::process::{Command, Stdio};
 use std::time::Instant;

@@ -1,6 +1,6 @@
 //! What is asked of a run, and what comes of it.
 
-use crate::profile::{Exit, Profile};
+use crate::legacy::{Exit, Profile};
 use crate::runtime::{FiredSite, Settings};
 use std::collections::BTreeSet;
 use std::io;

@@ -11,7 +11,7 @@
 //! Every reply begins with a line that says `ok`. Other requests go to the VM's reader.
 
 use super::memory::Memory;
-use crate::profile::Counts;
+use crate::legacy::Counts;
 use crate::runtime::{Log, Snapshot, counts_as_text};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

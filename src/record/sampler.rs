@@ -5,7 +5,7 @@
 
 use super::memory::Memory;
 use super::tree::stat_fields;
-use crate::profile::Time;
+use crate::legacy::Time;
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -6,7 +6,7 @@ use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
 use super::tree::Tree;
 use super::{Error, Options, escapes, memory};
-use crate::profile::{ColdStart, Exit, Profile, Run};
+use crate::legacy::{ColdStart, Exit, Profile, Run};
 use crate::runtime::{FiredSite, Newcomer, PrivateFolder, Reader, Refusal, Vm};
 use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;

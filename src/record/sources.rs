@@ -1,6 +1,6 @@
 //! Makes source paths relative to the project, so that two checkouts compare, and notes what the files held.
 
-use crate::profile::{Detail, Function, Place, Profile};
+use crate::legacy::{Detail, Function, Place, Profile};
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::mem::take;

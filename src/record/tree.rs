@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::unix::{self, Reaped, Signals, Witness};
-use crate::profile::Exit;
+use crate::legacy::Exit;
 use rustix::process::{
     Pid, PidfdFlags, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, pidfd_open,
     set_child_subreaper, setrlimit,

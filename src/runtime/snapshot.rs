@@ -1,6 +1,6 @@
 //! A copy of what a process has written to its shared memory.
 
-use crate::profile::Time;
+use crate::legacy::Time;
 use crate::shared::wire::Wire;
 use std::collections::HashMap;
 

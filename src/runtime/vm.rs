@@ -1,7 +1,7 @@
 //! What recording needs of each VM.
 
 use super::{FiredSite, Log, PrivateFolder, Snapshot};
-use crate::profile::{ColdStart, Counts, Op, OpFacts, Recording, Run};
+use crate::legacy::{ColdStart, Counts, Op, OpFacts, Recording, Run};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 use super::finding::Finding;
 use super::trial::Mode;
 use crate::analysis;
-use crate::profile::{Jit, Op, Recording, Role, Tier};
+use crate::legacy::{Jit, Op, Recording, Role, Tier};
 use crate::render::{Cell, Column, Kind, Row, Table};
 use std::collections::BTreeMap;
 

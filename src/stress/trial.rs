@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::replay::Replay;
-use crate::profile::{Exit, Profile};
+use crate::legacy::{Exit, Profile};
 use crate::record::{self, FiredSite, Outcome, Settings};
 use std::collections::BTreeMap;
 use std::ffi::OsString;

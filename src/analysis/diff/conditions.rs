@@ -3,7 +3,7 @@
 use super::pairing::Pair;
 use super::{Compared, SIDES};
 use crate::analysis::notes::{self, counted, list};
-use crate::profile::{ColdStart, Jit, Profile, Run};
+use crate::legacy::{ColdStart, Jit, Profile, Run};
 use std::collections::BTreeSet;
 
 /// A way for two profiles to differ that stops the gate, unless it is allowed.

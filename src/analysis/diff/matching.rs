@@ -2,7 +2,7 @@
 
 use crate::analysis::breakdown::{RowKind, Subject};
 use crate::analysis::side::Side;
-use crate::profile::Function;
+use crate::legacy::Function;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;

@@ -12,7 +12,7 @@ pub use gate::{Gate, Limit, gate};
 use super::plan::Plan;
 use super::side::Side;
 use super::{CostModel, Options, Result, notes, refuse, report};
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use crate::render::{Format, Report};
 use pairing::Pair;
 use serde_json::json;

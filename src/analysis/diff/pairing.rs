@@ -4,7 +4,7 @@ use super::{Compared, SIDES};
 use crate::analysis::selection::{Selection, best_basis, select};
 use crate::analysis::side::Side;
 use crate::analysis::{Result, Scope, refuse};
-use crate::profile::Runtime;
+use crate::legacy::Runtime;
 
 /// A runtime of the base, and its counterpart.
 pub struct Pair<'a> {

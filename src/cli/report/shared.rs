@@ -3,7 +3,7 @@
 use crate::analysis::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
 use crate::cli::output;
 use crate::input;
-use crate::profile::{Profile, Tier};
+use crate::legacy::{Profile, Tier};
 use crate::render::{Format, Report};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};

@@ -18,7 +18,7 @@ pub use source_tree::SourceTree;
 pub(crate) use stats::split_key;
 pub use stats::{OpStats, Stats, base_uop};
 
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use anyhow::{Context, ensure};
 use indexmap::IndexMap;
 use std::fs::File;

@@ -1,7 +1,7 @@
 //! The counters that a profile has a place for.
 
 use super::{OpStats, Stats, base_uop};
-use crate::profile::{Counts, Jit, Op, OpFacts, Profile, Recording, Role, Runtime, Tally, Tier};
+use crate::legacy::{Counts, Jit, Op, OpFacts, Profile, Recording, Role, Runtime, Tally, Tier};
 use anyhow::Context;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,7 +3,7 @@
 use super::Stats;
 use super::release::minor;
 use super::stats::VARIANT;
-use crate::profile::{Op, Profile, Recording, Runtime, Tier};
+use crate::legacy::{Op, Profile, Recording, Runtime, Tier};
 use anyhow::ensure;
 
 const NOTE_START: &str = "Sizes are from ";

@@ -2,7 +2,7 @@
 
 use super::choice::{Choice, Evidence};
 use super::{Names, Naming, Raw, Release, sizes};
-use crate::profile::Runtime;
+use crate::legacy::Runtime;
 use anyhow::ensure;
 use indexmap::IndexMap;
 use std::borrow::Cow;

@@ -1,13 +1,17 @@
 //! The versioned file. `docs/profile-format.md` describes it.
 
-mod decode;
-mod encode;
-mod layout;
+mod blocks;
+mod head;
+mod schema1;
 
-use super::{Profile, write_atomically};
-use layout::{FORMAT, Header, SCHEMA};
-use std::io::{self, BufWriter, Write};
+use super::atomic::write_atomically;
+use super::recording::{Breakdowns, Profile};
+use head::{FORMAT, Head, SCHEMA, Version};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
+
+/// How the first line of a file ends when each of its blocks has a line of its own.
+const BLOCKS_FOLLOW: &[u8] = b"\"blocks\":[\n";
 
 /// A profile that could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +36,7 @@ pub enum FileProblem {
     #[error("not an opcost profile; `opcost run -- COMMAND` records one")]
     NotAProfile,
     /// A later release wrote it.
-    #[error("a newer opcost wrote this profile (schema {0}; this one reads {SCHEMA}); upgrade opcost")]
+    #[error("a newer opcost wrote this profile (schema {0}; this one reads up to {SCHEMA}); upgrade opcost")]
     Newer(u64),
     /// It is cut short or altered.
     #[error("the profile is damaged ({0}); record it again")]
@@ -43,27 +47,42 @@ impl Profile {
     /// Reads the profile in the file at `path`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = path.as_ref();
-        let profile = std::fs::read(path).map_err(FileProblem::Read).and_then(|bytes| Self::parse(&bytes));
+        let file = std::fs::File::open(path).map_err(FileProblem::Read);
+        let profile = file.and_then(|file| Self::read_from(BufReader::new(file), Breakdowns::ALL));
         profile.map_err(|problem| FileError { path: path.into(), problem })
     }
 
     /// Reads a profile from the contents of its file.
     pub fn parse(bytes: &[u8]) -> Result<Self, FileProblem> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        match serde_json::from_slice::<layout::File>(bytes) {
-            Ok(file) => {
-                check(&file.format, file.schema)?;
-                decode::profile(file).map_err(FileProblem::Damaged)
-            }
-            Err(error) => {
-                match serde_json::from_slice::<Header>(bytes) {
-                    Ok(header) => check(&header.format, header.schema)?,
-                    Err(_) if !Self::recognises(bytes) => return Err(FileProblem::NotAProfile),
-                    Err(_) => {}
-                }
-                Err(FileProblem::Damaged(error.to_string()))
-            }
+        Self::read_from(bytes, Breakdowns::ALL)
+    }
+
+    /// Reads a profile, which may lack the breakdowns that are not `wanted`.
+    pub fn read_from(mut input: impl BufRead, wanted: Breakdowns) -> Result<Self, FileProblem> {
+        let mut bytes = Vec::new();
+        input.read_until(b'\n', &mut bytes).map_err(FileProblem::Read)?;
+        let is_by_line = bytes.starts_with(b"{\"format\"") && bytes.ends_with(BLOCKS_FOLLOW);
+        if is_by_line {
+            bytes.extend(b"]}");
+        } else {
+            input.read_to_end(&mut bytes).map_err(FileProblem::Read)?;
         }
+        let Head { runs, recordings, blocks, .. } = head(&bytes)?;
+        drop(bytes);
+        let mut blocks = blocks::Reader { parsed: blocks.into_iter(), lines: input };
+        let recordings = recordings.into_iter().map(|mut stored| {
+            let mut recording = stored.start()?;
+            match stored.counts.take() {
+                Some(counts) => schema1::read(&mut recording, counts, stored.regions, stored.compile_time)?,
+                None => blocks.read(&mut recording, &stored.blocks, wanted)?,
+            }
+            Ok(recording)
+        });
+        let recordings = recordings.collect::<Result<_, String>>().map_err(FileProblem::Damaged)?;
+        if is_by_line {
+            blocks.finish().map_err(FileProblem::Damaged)?;
+        }
+        Ok(Self { runs, recordings })
     }
 
     /// Whether `bytes` are meant to be a profile, sound or not.
@@ -82,17 +101,33 @@ impl Profile {
     /// Writes the contents of the profile's file to `out`.
     pub fn write_to(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(1 << 16, out);
-        serde_json::to_writer(&mut out, &encode::profile(self))?;
-        writeln!(out)?;
+        let head = serde_json::to_string(&Head::of(self, &blocks::NAMES))?;
+        write!(out, "{}", head.trim_end_matches([']', '}']))?;
+        let blocks = self.recordings.iter().flat_map(|r| blocks::NAMES.map(|name| (r, name)));
+        for (number, (recording, name)) in blocks.enumerate() {
+            write!(out, "{}\n\"{}\"", if number == 0 { "" } else { "," }, blocks::encode(recording, name)?)?;
+        }
+        writeln!(out, "\n]}}")?;
         out.flush()
     }
 }
 
-fn check(format: &str, schema: u64) -> Result<(), FileProblem> {
-    match schema {
+fn head(bytes: &[u8]) -> Result<Head, FileProblem> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let check = |format: &str, schema| match schema {
         _ if format != FORMAT => Err(FileProblem::NotAProfile),
-        SCHEMA => Ok(()),
         0 => Err(FileProblem::Damaged("there is no schema 0".into())),
+        1..=SCHEMA => Ok(()),
         _ => Err(FileProblem::Newer(schema)),
+    };
+    let error = match serde_json::from_slice::<Head>(bytes) {
+        Ok(head) => return check(&head.format, head.schema).map(|()| head),
+        Err(error) => error,
+    };
+    match serde_json::from_slice::<Version>(bytes) {
+        Ok(version) => check(&version.format, version.schema)?,
+        Err(_) if !Profile::recognises(bytes) => return Err(FileProblem::NotAProfile),
+        Err(_) => {}
     }
+    Err(FileProblem::Damaged(error.to_string()))
 }

@@ -1,7 +1,7 @@
 //! All that opcost has found out about one build of CPython. It is cached, so it holds no address of a process.
 
 use super::versions::Version;
-use crate::profile::{Jit, Op, OpFacts, Role, Runtime, Tier};
+use crate::legacy::{Jit, Op, OpFacts, Role, Runtime, Tier};
 use crate::x86_64::handlers::Handler;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

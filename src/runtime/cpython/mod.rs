@@ -11,7 +11,7 @@ mod versions;
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
 use super::{Attachment, Newcomer, Refusal, Settings, Vm, variable};
-use crate::profile::{Recording, Run};
+use crate::legacy::{Recording, Run};
 use crate::render::Report;
 use crate::shared::cpython::{Greeting, counters};
 use crate::shared::wire::Wire;

@@ -4,7 +4,7 @@ use super::flow::{self, Stop};
 use super::forms::Source;
 use super::log::{Armed, Records};
 use super::record::{COUNTER_BYTES, Unit};
-use crate::profile::{Counts, Detail, Function, Op, Recording, Runtime, Site, Tally, Tier, Time};
+use crate::legacy::{Counts, Detail, Function, Op, Recording, Runtime, Site, Tally, Tier, Time};
 use crate::runtime::{Harvest, Log, Snapshot};
 use crate::shared::layout::block;
 use crate::shared::sbcl::TWIN;

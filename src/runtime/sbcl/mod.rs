@@ -11,7 +11,7 @@ mod log;
 mod record;
 
 use super::{Attachment, Harvest, Log, Newcomer, Reader, Refusal, Settings, Snapshot, Vm, counts_as_text};
-use crate::profile::{Counts, Op, OpFacts, Runtime};
+use crate::legacy::{Counts, Op, OpFacts, Runtime};
 use crate::shared::layout::block;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;

@@ -5,7 +5,7 @@ mod table;
 use super::replay::Replay;
 use super::trial::{self, Ending};
 use super::{Error, judge};
-use crate::profile::Profile;
+use crate::legacy::Profile;
 use crate::record::Settings;
 use crate::render::Report;
 use std::collections::{BTreeMap, BTreeSet};

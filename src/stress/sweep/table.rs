@@ -2,7 +2,7 @@
 
 use super::{Axis, Point, Sweep};
 use crate::analysis;
-use crate::profile::{Profile, Recording};
+use crate::legacy::{Profile, Recording};
 use crate::render::{Audience, Cell, Column, Kind, Row, Table};
 use crate::stress::push::{self, Identity, identity};
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 use super::sample::{add_site, changed, flat, full, function, merged, ran};
 use super::{Desk, assert_has, pick};
-use opcost::profile::Profile;
+use opcost::legacy::Profile;
 use serde_json::json;
 
 /// From 1,650 to 2,090.

@@ -1,6 +1,6 @@
 use super::sample::{changed, flat, full, lisp, merged};
 use super::{Desk, pick};
-use opcost::profile::Profile;
+use opcost::legacy::Profile;
 use serde_json::json;
 
 /// As the first release wrote it. It must never be written again.

@@ -1,6 +1,6 @@
 use super::sample::{add_site, changed, flat, full, function, merged, ran};
 use super::{Desk, assert_has, pick};
-use opcost::profile::{ColdStart, Exit, Jit, Profile, Recording, Run};
+use opcost::legacy::{ColdStart, Exit, Jit, Profile, Recording, Run};
 use serde_json::json;
 
 fn base() -> Profile {

@@ -9,7 +9,7 @@ mod recorded;
 mod report;
 mod sample;
 
-use opcost::profile::Profile;
+use opcost::legacy::Profile;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::process::{Command, Output};

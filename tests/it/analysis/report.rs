@@ -1,6 +1,6 @@
 use super::sample::{self, changed, flat, full, lisp};
 use super::{Desk, assert_has, assert_near, pick};
-use opcost::profile::{Exit, Jit};
+use opcost::legacy::{Exit, Jit};
 use serde_json::json;
 
 #[test]
@@ -154,7 +154,7 @@ fn functions_on_one_line_share_its_row() {
 
 #[test]
 fn a_place_has_no_time_unless_all_its_tiers_do() {
-    let time = |samples| Some(opcost::profile::Time { samples, ns: samples * 1000 });
+    let time = |samples| Some(opcost::legacy::Time { samples, ns: samples * 1000 });
     let desk = Desk::with(&changed(&full(), |_, recording| {
         let counts = &mut recording.counts;
         counts.jit_time = None;

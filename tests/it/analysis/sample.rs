@@ -1,6 +1,6 @@
 //! Profiles small enough to work out by hand.
 
-use opcost::profile::*;
+use opcost::legacy::*;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 
 use super::{MARK, configurations, count, executions, marks, record};
 use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, repository, text};
-use opcost::profile::{Exit, Jit, Op, Profile, Tier};
+use opcost::legacy::{Exit, Jit, Op, Profile, Tier};
 
 const SUM: &str = "
 import opcost

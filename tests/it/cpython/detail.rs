@@ -2,7 +2,7 @@
 
 use super::{configurations, count, record};
 use crate::support::{JIT_PYTHONS, PYTHONS};
-use opcost::profile::{Counts, Op, Tier};
+use opcost::legacy::{Counts, Op, Tier};
 use std::collections::BTreeMap;
 
 type FileAndLine<'a> = (&'a str, u32);

@@ -11,7 +11,7 @@ mod time;
 mod tree;
 
 use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, text};
-use opcost::profile::{Counts, Profile};
+use opcost::legacy::{Counts, Profile};
 
 /// `mark(n)` runs MATCH_MAPPING n times. The standard library never runs that op here.
 const MARK: &str = "

@@ -2,7 +2,7 @@
 
 use super::{count, record};
 use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, text};
-use opcost::profile::{Counts, Jit};
+use opcost::legacy::{Counts, Jit};
 use opcost::runtime::cpython::Threshold;
 
 /// Records `source` with the threshold at its stock, aggressive, least and some other values, and has `check` look
@@ -126,7 +126,7 @@ fn no_specialize_leaves_every_op_generic() {
         let (_, profile) =
             record(version, &["--no-specialize"], include_str!("../../fixtures/cpython/varied.py"));
         let recording = &profile.recordings[0];
-        let specialized = |op| recording.facts[op].role == Some(opcost::profile::Role::Specialized);
+        let specialized = |op| recording.facts[op].role == Some(opcost::legacy::Role::Specialized);
         assert_eq!(recording.counts.ops.keys().find(|&op| specialized(op)), None, "{version}");
         assert!(count(&recording.counts, "CALL") + count(&recording.counts, "CALL_ADAPTIVE") > 10_000);
     }
@@ -190,7 +190,7 @@ fn values_from_cpython_s_own_variables_are_recorded_and_give_way_to_ours() {
         let mut run =
             scratch.opcost(&["run", flag, "--", &python("3.15"), "-c", &format!("import opcost{LOOP}")]);
         assert!(run.envs(variables.iter().copied()).output().unwrap().status.success());
-        let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
+        let profile = opcost::legacy::Profile::read(scratch.path("opcost.json")).unwrap();
         let jumps = jumps_until_compiled("3.15", &profile.recordings[0].regions["it"]);
         assert_eq!(jumps, u64::from(profile.runs[0].thresholds["jump-backward"]) + 1, "{variables:?} {flag}");
     }

@@ -122,7 +122,7 @@ for _ in range(500): os.wait()"
     let script =
         format!("ulimit -Sn 256; exec {} run -q -- {} app.py", env!("CARGO_BIN_EXE_opcost"), python("3.14"));
     assert!(scratch.command("bash").args(["-c", &script]).status().unwrap().success());
-    let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
+    let profile = opcost::legacy::Profile::read(scratch.path("opcost.json")).unwrap();
     assert_eq!((marks(&profile), profile.recordings[0].processes), (5_000, Some(501)));
 }
 

@@ -2,7 +2,7 @@
 
 use super::*;
 use opcost::import::pystats::{apply_sizes, read};
-use opcost::profile::{Op, OpFacts, Recording, Runtime, Tier};
+use opcost::legacy::{Op, OpFacts, Recording, Runtime, Tier};
 
 const COST: [&str; 6] = ["name", "count", "size", "cost", "self", "cumulative"];
 

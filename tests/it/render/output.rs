@@ -1,7 +1,7 @@
 //! Where a command's report goes.
 
 use crate::support::{Scratch, text};
-use opcost::profile::{Op, OpFacts, Profile, Recording, Tally, Tier};
+use opcost::legacy::{Op, OpFacts, Profile, Recording, Tally, Tier};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 

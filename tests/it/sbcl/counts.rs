@@ -2,7 +2,7 @@
 
 use super::{count, fixture, markers, record, recording, script};
 use crate::support::{Scratch, repository, sbcls};
-use opcost::profile::{Counts, Exit};
+use opcost::legacy::{Counts, Exit};
 use std::collections::BTreeMap;
 
 #[test]

@@ -6,7 +6,7 @@ mod starting;
 mod systems;
 
 use crate::support::{Scratch, repository, text};
-use opcost::profile::{Counts, Profile, Recording};
+use opcost::legacy::{Counts, Profile, Recording};
 
 fn fixture(name: &str) -> String {
     repository("tests/fixtures/sbcl").join(name).to_str().unwrap().into()

@@ -2,7 +2,7 @@
 
 use super::{count, fixture, record, recording};
 use crate::support::{Scratch, sbcls, text};
-use opcost::profile::Profile;
+use opcost::legacy::Profile;
 use std::fs::File;
 
 const PROGRAM: &str = "(defun mix (n) (declare (fixnum n)) (logxor n 5))

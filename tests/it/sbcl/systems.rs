@@ -2,7 +2,7 @@
 
 use super::{count, fixture, recording};
 use crate::support::{Scratch, sbcls, text};
-use opcost::profile::{Profile, Recording};
+use opcost::legacy::{Profile, Recording};
 use std::path::Path;
 
 /// The files under `folder`, with their times.

@@ -5,7 +5,7 @@ mod runtimes;
 
 pub use runtimes::*;
 
-use opcost::profile::Profile;
+use opcost::legacy::Profile;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 

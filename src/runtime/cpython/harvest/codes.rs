@@ -1,7 +1,7 @@
 //! The code objects that a process logged.
 
 use super::lines::Lines;
-use crate::profile::{Function, Place};
+use crate::legacy::{Function, Place};
 use crate::shared::cpython::LoggedCode;
 use crate::shared::wire::Wire;
 use std::cell::OnceCell;

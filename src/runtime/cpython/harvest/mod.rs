@@ -9,7 +9,7 @@ mod traces;
 use super::build::{Build, LEAVES_INTERPRETER};
 use super::thresholds::Thresholds;
 use super::uops::Uop;
-use crate::profile::{ColdStart, Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
+use crate::legacy::{ColdStart, Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
 use crate::runtime::{FiredSite, Harvest, Log, Reader, SiteName, Snapshot};
 use crate::shared::cpython::Flow;
 use crate::shared::cpython::counters;

@@ -1,7 +1,7 @@
 //! Finds the bytecode instruction that each uop of a trace came from.
 
 use super::codes::Codes;
-use crate::profile::Place;
+use crate::legacy::Place;
 use crate::runtime::cpython::uops::Uop;
 use crate::shared::cpython::Flow;
 use crate::shared::cpython::LoggedUop;

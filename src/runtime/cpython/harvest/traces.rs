@@ -4,7 +4,7 @@ use super::codes::Codes;
 use super::flow::{LOOP_TOP, step_counts};
 use super::places::places;
 use super::{Harvester, add, add_time};
-use crate::profile::{self, Counts, Op, StepTally, Tally, Trace};
+use crate::legacy::{self as profile, Counts, Op, StepTally, Tally, Trace};
 use crate::runtime::Snapshot;
 use crate::runtime::cpython::uops::Uop;
 use crate::shared::cpython::Flow;

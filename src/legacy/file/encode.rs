@@ -1,7 +1,7 @@
 //! The model into the file's layout.
 
 use super::layout::{self, Numbers};
-use crate::profile::{Counts, Detail, Function, Op, OpFacts, Profile, Recording, Tally, Time};
+use crate::legacy::{Counts, Detail, Function, Op, OpFacts, Profile, Recording, Tally, Time};
 use indexmap::IndexSet;
 
 pub fn profile(profile: &Profile) -> layout::File {

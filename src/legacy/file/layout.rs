@@ -1,6 +1,6 @@
 //! The shape of schema 1. Files of this shape must open in every later release.
 
-use crate::profile::{Role, Run, Runtime, Tier};
+use crate::legacy::{Role, Run, Runtime, Tier};
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::{BTreeMap, BTreeSet};

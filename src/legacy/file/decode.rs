@@ -1,7 +1,7 @@
 //! The file's layout into the model. An error says what is damaged.
 
 use super::layout::{self, Numbers};
-use crate::profile::{
+use crate::legacy::{
     Counts, Detail, Function, Op, OpFacts, Place, Profile, Recording, Site, Step, StepTally, Tally, Time,
     Trace, TraceTally,
 };
