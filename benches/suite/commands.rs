@@ -1,15 +1,9 @@
-//! How long opcost's own commands take.
+//! How long opcost's own commands take, and in how much memory.
 
-use crate::Options;
-use crate::measure::{in_turn, once, table};
-use crate::support::{Scratch, python, repository, text};
-use opcost::render::Table;
-
-/// Prints the peak memory of a process that has compiled many traces.
-const PEAK_MEMORY: &str = "
-import runpy, sys
-runpy.run_path(sys.argv[1])
-print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))";
+use crate::measure::{Usage, command, in_turn, once};
+use crate::options::Options;
+use crate::support::{Scratch, python, repository};
+use crate::table::{self, fixed};
 
 /// Runs as many distinct functions as its argument says, each with a loop that the JIT compiles.
 const MANY_FUNCTIONS: &str = "
@@ -21,77 +15,86 @@ for module in range(int(sys.argv[1]) // 100):
     with open(f'm{module}.py') as file:
         exec(compile(file.read(), file.name, 'exec'), {})";
 
-pub fn startup(options: &Options) -> Vec<Table> {
-    let row = |version: &String| {
-        let (scratch, python) = (Scratch::new(), python(version));
-        let start = |counted: Option<&[&str]>| {
-            let mut command = counted.map_or_else(
-                || scratch.command(&python),
-                |flags| scratch.opcost(&[&["run"], flags, &["--", &python]].concat()),
-            );
-            command.env("PYTHON_JIT", "1");
-            command
-        };
-        let mut commands = [start(None), start(Some(&[]))];
-        commands.iter_mut().for_each(|command| _ = command.args(["-c", "pass"]));
-        let seen = in_turn(4 * options.rounds, &mut commands);
-        let new = (0..options.rounds)
-            .map(|round| once(commands[1].env("XDG_CACHE_HOME", scratch.path(&round.to_string()))));
-        let new = new.map(|usage| usage.wall_seconds).fold(f64::MAX, f64::min);
-        let [plain, counted, detailed] = [None, Some(&[][..]), Some(&["--detail"][..])].map(|flags| {
-            let output = start(flags)
-                .args(["-c", PEAK_MEMORY])
-                .arg(repository("tests/fixtures/cpython/varied.py"))
-                .output()
-                .unwrap();
-            text(&output.stdout).trim().parse::<f64>().unwrap() / 1024.0
-        });
-        let added = |seconds: f64| 1e3 * (seconds - seen[0].wall_seconds);
-        (version.clone(), vec![added(seen[1].wall_seconds), added(new), counted - plain, detailed - plain])
-    };
-    let titles = ["CPython", "ms, build seen before", "ms, new build", "MB", "MB with --detail"];
-    vec![table("Added to a process", &titles, 1, &options.versions.iter().map(row).collect::<Vec<_>>())]
+/// Runs as many small tests as its argument says, each with its own code and region.
+const MANY_REGIONS: &str = "
+import opcost, sys
+for i in range(int(sys.argv[1])):
+    names = {}
+    exec(compile('def test():\\n a = 1\\n' + ' a = a + 1\\n' * 30, f'test_{i}.py', 'exec'), names)
+    with opcost.region(f'test_{i}'):
+        names['test']()";
+
+const VIEWS: [&str; 7] = ["ops", "classes", "functions", "lines", "pairs", "specialization", "traces"];
+const FORMATS: [&str; 5] = ["markdown", "json", "csv", "html", "callgrind"];
+
+/// A folder of inputs, and the `$N` that they were made with.
+struct Inputs {
+    scratch: Scratch,
+    size: usize,
 }
 
-/// One set of inputs: two detailed profiles, ordinary profiles to merge, and pystats dumps.
-fn inputs(functions: usize, files: usize) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("app.py", MANY_FUNCTIONS);
-    for (file, flags) in [("base.json", "--detail"), ("head.json", "--detail"), ("plain.json", "--jit")] {
-        once(&mut scratch.opcost(&[
-            "run",
-            "--aggressive",
-            flags,
-            "-o",
-            file,
-            "--",
-            &python("3.14"),
-            "app.py",
-            &functions.to_string(),
-        ]));
+impl Inputs {
+    fn new(program: &str, size: usize) -> Self {
+        let scratch = Scratch::new();
+        scratch.write("app.py", program);
+        Self { scratch, size }
     }
-    let dump = scratch.path("dump.txt");
-    std::fs::copy(repository("tests/fixtures/pystats/3.14.7-jit-numeric.txt"), &dump).unwrap();
-    for (folder, original, extension) in
-        [("profiles", scratch.path("plain.json"), "json"), ("dumps", dump, "txt")]
-    {
-        std::fs::create_dir(scratch.path(folder)).unwrap();
-        (0..files).for_each(|n| {
-            std::fs::hard_link(&original, scratch.path(&format!("{folder}/{n}.{extension}"))).unwrap()
-        });
+
+    /// opcost with the arguments in `line`, as a shell reads them.
+    fn opcost(&self, options: &Options, line: &str) -> std::process::Command {
+        let mut command =
+            command(&self.scratch, false, &["sh", "-c", &format!("exec \"$0\" {line}"), &options.opcost]);
+        command.env("PYTHON", python("3.14")).env("N", self.size.to_string());
+        command
     }
-    scratch
+
+    /// Fills `folder` with `size` links to the file `original`.
+    fn fill(&self, folder: &str, original: &str) {
+        std::fs::create_dir(self.scratch.path(folder)).unwrap();
+        for number in 0..self.size {
+            let link = self.scratch.path(&format!("{folder}/{number}-{original}"));
+            std::fs::hard_link(self.scratch.path(original), link).unwrap();
+        }
+    }
 }
 
-pub fn all(options: &Options) -> Vec<Table> {
-    let views = ["ops", "classes", "functions", "lines", "pairs", "specialization", "traces"];
-    let formats = ["markdown", "json", "csv", "html", "callgrind"];
+/// Two detailed profiles of that many functions, and as many ordinary profiles and pystats dumps.
+fn large_inputs(options: &Options, functions: usize) -> Inputs {
+    let inputs = Inputs::new(MANY_FUNCTIONS, functions);
+    for (file, flags) in [("base.json", "--detail"), ("head.json", "--detail"), ("plain.json", "")] {
+        once(
+            &mut inputs.opcost(options, &format!("run --aggressive {flags} -o {file} -- $PYTHON app.py $N")),
+        );
+    }
+    let dump = repository("tests/fixtures/pystats/3.14.7-jit-numeric.txt");
+    std::fs::copy(dump, inputs.scratch.path("dump.txt")).unwrap();
+    inputs.fill("profiles", "plain.json");
+    inputs.fill("dumps", "dump.txt");
+    inputs
+}
+
+fn start_table(heading: &str, inputs: &[Inputs]) {
+    let titles = ["ms", "MB"]
+        .into_iter()
+        .flat_map(|unit| inputs.iter().map(move |each| format!("{unit}, {}", each.size)));
+    table::start(heading, ["opcost".into()].into_iter().chain(titles));
+}
+
+fn add_row(options: &Options, inputs: &[Inputs], line: &str) {
+    let mut commands: Vec<_> = inputs.iter().map(|each| each.opcost(options, line)).collect();
+    let usages: Vec<Usage> = in_turn(options.rounds, &mut commands);
+    let milliseconds = usages.iter().map(|usage| 1e3 * usage.wall_seconds);
+    let figures = milliseconds.chain(usages.iter().map(|usage| usage.peak_megabytes));
+    table::row(&format!("`{line}`"), figures.map(|figure| fixed(figure, 0)));
+}
+
+pub fn all(options: &Options) {
     let mut lines =
-        vec!["report plain.json".to_owned(), "diff plain.json plain.json --fail-over 1%".to_owned()];
-    lines.extend(views.map(|view| format!("report head.json --view {view}")));
-    lines.extend(formats.map(|format| format!("report head.json --view lines --format {format}")));
+        ["report plain.json", "diff plain.json plain.json --fail-over 1%"].map(String::from).to_vec();
+    lines.extend(VIEWS.map(|view| format!("report head.json --view {view}")));
+    lines.extend(FORMATS.map(|format| format!("report head.json --view lines --format {format}")));
     lines.push("report head.json --format html".into());
-    lines.extend(views.map(|view| format!("diff base.json head.json --view {view}")));
+    lines.extend(VIEWS.map(|view| format!("diff base.json head.json --view {view}")));
     let others = [
         "merge -o sum.json base.json head.json",
         "merge -o sum.json profiles/*",
@@ -103,19 +106,18 @@ pub fn all(options: &Options) -> Vec<Table> {
         "sweep --set jump-backward=15,63 -- $PYTHON app.py $N",
     ];
     lines.extend(others.map(String::from));
-    let sizes = [(100, 10), (1_000, 1_000), (10_000, 10_000)];
-    let scratches = sizes.map(|(functions, files)| inputs(functions, files));
-    let measure = |line: &String| {
-        let commands = scratches.iter().zip(sizes).map(|(scratch, (functions, _))| {
-            let mut command = scratch.command("sh");
-            command.args(["-c", &format!("exec \"$0\" {line}"), env!("CARGO_BIN_EXE_opcost")]);
-            command.env("PYTHON", python("3.14")).env("N", functions.to_string());
-            command
-        });
-        let usages = in_turn(options.rounds.min(3), &mut commands.collect::<Vec<_>>());
-        let milliseconds = usages.iter().map(|usage| 1e3 * usage.wall_seconds);
-        (line.clone(), milliseconds.chain(usages[1..].iter().map(|usage| usage.peak_megabytes)).collect())
-    };
-    let titles = ["opcost", "ms, small", "ms, large", "ms, 10 × large", "MB, large", "MB, 10 × large"];
-    vec![table("Commands", &titles, 0, &lines.iter().map(measure).collect::<Vec<_>>())]
+    let inputs: Vec<_> =
+        options.functions.iter().map(|&functions| large_inputs(options, functions)).collect();
+    start_table("Commands, by the number of functions, profiles or dumps", &inputs);
+    lines.iter().filter(|line| options.wants(line)).for_each(|line| add_row(options, &inputs, line));
+}
+
+pub fn regions(options: &Options) {
+    let inputs: Vec<_> = options.regions.iter().map(|&regions| Inputs::new(MANY_REGIONS, regions)).collect();
+    start_table("Commands, by the number of regions", &inputs);
+    for mode in &options.modes {
+        add_row(options, &inputs, &format!("{} -- $PYTHON app.py $N", mode.name()));
+        let reports = ["report --view regions", "report --region 'test_1*'"].into_iter();
+        reports.filter(|line| options.wants(line)).for_each(|line| add_row(options, &inputs, line));
+    }
 }

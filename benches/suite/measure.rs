@@ -1,8 +1,8 @@
 //! Runs commands in turn and measures them.
 
-use opcost::render::{Cell, Column, Kind, Table};
+use crate::support::{Scratch, text, valgrind};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{BufRead, BufReader, Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -17,14 +17,36 @@ pub struct Usage {
     pub peak_megabytes: f64,
 }
 
+/// `words` as a command in `scratch`, with a fixed hash seed.
+pub fn command(scratch: &Scratch, jit: bool, words: &[impl AsRef<str>]) -> Command {
+    let mut command = scratch.command(words[0].as_ref());
+    command.args(words[1..].iter().map(AsRef::as_ref));
+    command.env("PYTHONHASHSEED", "0").env("PYTHON_JIT", if jit { "1" } else { "0" });
+    command
+}
+
+/// The words that run `python` under Cachegrind, which writes `cachegrind.out`.
+pub fn under_cachegrind(python: &str) -> Vec<String> {
+    let words =
+        [&valgrind(), "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=cachegrind.out", python];
+    words.map(String::from).into()
+}
+
+/// What a command that must succeed prints.
+pub fn stdout(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?} failed: {}", text(&output.stderr));
+    text(&output.stdout)
+}
+
 #[allow(unsafe_code, clippy::zombie_processes, reason = "only `wait4` tells one child's use of resources")]
 pub fn once(command: &mut Command) -> Usage {
-    let mut stdout = tempfile::tempfile().unwrap();
+    let [mut stdout, mut stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
     let started = Instant::now();
     let child = command
         .stdin(Stdio::null())
         .stdout(stdout.try_clone().unwrap())
-        .stderr(Stdio::null())
+        .stderr(stderr.try_clone().unwrap())
         .spawn()
         .unwrap();
     let mut status = 0;
@@ -35,7 +57,11 @@ pub fn once(command: &mut Command) -> Usage {
         usage
     };
     let wall_seconds = started.elapsed().as_secs_f64();
-    assert_eq!(status, 0, "{command:?} failed");
+    if status != 0 {
+        let mut message = String::new();
+        stderr.rewind().and_then(|()| stderr.read_to_string(&mut message)).unwrap();
+        panic!("{command:?} failed: {message}");
+    }
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Usage {
         wall_seconds,
@@ -55,7 +81,7 @@ fn own_timer(stdout: &mut File) -> Option<f64> {
 }
 
 /// The least of each figure for each command. Noise only ever adds.
-pub fn in_turn(rounds: usize, commands: &mut [Command]) -> Vec<Usage> {
+pub fn in_turn(rounds: u32, commands: &mut [Command]) -> Vec<Usage> {
     let mut least: Vec<Usage> = commands.iter_mut().map(once).collect();
     for _ in 1..rounds {
         for (least, usage) in least.iter_mut().zip(commands.iter_mut().map(once)) {
@@ -73,22 +99,9 @@ pub fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
-/// A table whose rows are a name and numbers, shown to `decimals` places.
-pub fn table(
-    heading: &str,
-    titles: &[impl AsRef<str>],
-    decimals: usize,
-    rows: &[(String, Vec<f64>)],
-) -> Table {
-    let column = |title: &str| Column::new(title, title, Kind::Text);
-    let row = |(name, numbers): &(String, Vec<f64>)| {
-        let numbers = numbers.iter().map(|number| Cell::from(format!("{number:.decimals$}")));
-        [Cell::from(name.as_str())].into_iter().chain(numbers).collect::<Vec<_>>().into()
-    };
-    Table {
-        headings: vec![heading.into()],
-        columns: titles.iter().map(|title| column(title.as_ref())).collect(),
-        rows: rows.iter().map(row).collect(),
-        ..Table::default()
-    }
+/// The factor by which `values` typically depart from their geometric mean, so that 1 is not at all.
+pub fn geometric_deviation(values: &[f64]) -> f64 {
+    let mean = geometric_mean(values.iter().copied());
+    let squares: f64 = values.iter().map(|value| (value / mean).ln().powi(2)).sum();
+    (squares / (values.len() as f64 - 1.0)).sqrt().exp()
 }

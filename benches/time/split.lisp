@@ -1,4 +1,5 @@
 ;;;; Spends a quarter of its CPU time in integer division and the rest in square roots, and sleeps too.
+;;;; Prints the first share, and the CPU seconds of both.
 
 (defun divide (x)
   (declare (type (unsigned-byte 64) x) (optimize speed (safety 0)))
@@ -10,17 +11,17 @@
   (dotimes (i 20000 (> x 1))
     (setf x (sqrt (+ x 2d0)))))
 
-;;; The clock is read only to calibrate: on a busy machine, samples bunch at system calls.
-(defun spender (milliseconds function argument)
-  (flet ((call (times) (dotimes (i times) (funcall function argument))))
-    (let* ((start (prog1 (get-internal-run-time) (call 200)))
-           (each (/ (- (get-internal-run-time) start) 200))
-           (times (ceiling (* milliseconds internal-time-units-per-second) (* 1000 each))))
-      (lambda () (call times)))))
+(defun spend (function argument times)
+  (let ((start (get-internal-run-time)))
+    (dotimes (i times) (funcall function argument))
+    (/ (- (get-internal-run-time) start) internal-time-units-per-second)))
 
-(let ((quarter (spender 25 #'divide 12345))
-      (rest (spender 75 #'root 5d0)))
+(let* ((dividing (spend #'divide 12345 200))
+       (rooting (spend #'root 5d0 200))
+       (divisions (ceiling (* 200 1/20) dividing))
+       (roots (ceiling (* 200 3/20) rooting)))
   (dotimes (turn 10)
-    (funcall quarter)
+    (incf dividing (spend #'divide 12345 divisions))
     (sleep 0.02)
-    (funcall rest)))
+    (incf rooting (spend #'root 5d0 roots)))
+  (format t "~F ~F~%" (/ dividing (+ dividing rooting)) (+ dividing rooting)))

@@ -1,4 +1,7 @@
-"""Spends a quarter of its CPU time in `~` and the rest in `in`, sleeps as well, and prints the first share."""
+"""Spends a quarter of its CPU time in `~` and the rest in `in`, and sleeps as well.
+
+Prints the first share, and the CPU seconds of both.
+"""
 
 import time
 from collections.abc import Callable
@@ -28,4 +31,4 @@ for _ in range(8):
     first += spend(invert, inverts)
     time.sleep(0.1)
     second += spend(search, searches)
-print(first / (first + second))
+print(first / (first + second), first + second)
