@@ -4,28 +4,15 @@ mod counters;
 mod executions;
 mod sheet;
 mod specialization;
+mod subject;
 mod tier2;
 mod uop_cost;
+
+pub use subject::{Options, Subject};
 
 use crate::import::pystats::Stats;
 use crate::render::{Report, grouped};
 use sheet::Sheets;
-
-/// What the report is about.
-#[derive(Clone, Copy, Debug)]
-pub enum Subject<'a> {
-    /// One input.
-    One(&'a Stats),
-    /// A base and a head.
-    Comparison(&'a Stats, &'a Stats),
-}
-
-/// How the report differs from the usual one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Whether the stack-cache variants of a uop, such as `_NOP_r11`, share one row.
-    pub roll_up: bool,
-}
 
 /// Every section, for one input or for two side by side.
 pub fn report(subject: Subject<'_>, options: Options) -> Report {

@@ -1,6 +1,6 @@
 //! A table is described once, for one input. A comparison joins the rows of its two sides.
 
-use super::Subject;
+use super::subject::Subject;
 use crate::import::pystats::Stats;
 use crate::render::{Cell, Column, Kind, Row, Table};
 use indexmap::IndexMap;

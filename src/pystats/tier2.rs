@@ -3,12 +3,13 @@
 use super::counters::{numbered, plain};
 use super::executions::{Ops, count_lines, count_sheet, pair_lines, pair_sheet, pairs};
 use super::sheet::{Lines, Rows, Sheet, Sheets, Side, ranked, ratio, shares};
-use super::{Options, uop_cost};
+use super::subject::Options;
+use super::uop_cost;
 use crate::import::pystats::{OpStats, Stats, base_uop, split_key};
 use crate::render::{Cell, Column, Kind, grouped};
 use std::collections::BTreeMap;
 
-pub const HEADING: &str = "Optimization (Tier 2) stats";
+const HEADING: &str = "Optimization (Tier 2) stats";
 
 const ATTEMPTS: &str = "Optimization attempts";
 const CREATED: &str = "Optimization traces created";
@@ -58,7 +59,7 @@ pub fn add(sheets: &mut Sheets<'_>, options: Options) {
     sheet.columns.push(Column::new("per_trace", "Per trace", Kind::Number));
     let note = "Ratios are of the attempts, but that of invalidated executors is of the traces created.";
     sheets.add(sheet.noting(note), |side| Some(traces(side)));
-    if !sheets.inputs().any(has_tier2) {
+    if !sheets.inputs().any(Stats::has_tier2) {
         return;
     }
     let sheet = Sheet::new("optimizer", &[HEADING], "Name", &["Ratio"]);
@@ -88,22 +89,18 @@ pub fn add(sheets: &mut Sheets<'_>, options: Options) {
         sheets.add(Sheet::new(view, &[HEADING, heading], "Opcode", &[]).sparse(), |side| {
             let name =
                 |key| split_key(key, table).and_then(|(name, field)| (field == ".count").then_some(name));
-            has_tier2(side.stats).then(|| plain(ranked(side.take_each(name))))
+            side.stats.has_tier2().then(|| plain(ranked(side.take_each(name))))
         });
     }
-}
-
-pub fn has_tier2(stats: &Stats) -> bool {
-    stats.others.contains_key(ATTEMPTS) || !stats.uops.is_empty()
 }
 
 fn add_uops(sheets: &mut Sheets<'_>, options: Options) {
     let row_name = |name| base_uop(name).filter(|_| options.roll_up).unwrap_or(name);
     let uops: Vec<_> =
-        sheets.inputs().map(|stats| has_tier2(stats).then(|| regrouped(&stats.uops, row_name))).collect();
+        sheets.inputs().map(|stats| stats.has_tier2().then(|| regrouped(&stats.uops, row_name))).collect();
     let sheet = count_sheet("uop_counts", &[HEADING, "Uop execution stats"]);
     sheets.add(sheet, |side| uops[side.place].as_ref().map(count_lines));
-    uop_cost::add(sheets, row_name);
+    uop_cost::add(sheets, HEADING, row_name);
     sheets.add(pair_sheet("uop_pairs", &[HEADING, "Pair counts"]), |side| {
         let uops = uops[side.place].as_ref()?;
         // Machine code counts no pairs; only the tier-2 interpreter does.

@@ -1,7 +1,6 @@
 //! Uops by count × the size of their machine code.
 
 use super::sheet::{Lines, Sheet, Sheets, ratio};
-use super::tier2::{HEADING, has_tier2};
 use crate::import::pystats::{OpStats, Stats, some_of};
 use crate::render::{Audience, Cell, Column, Kind};
 use std::cmp::Reverse;
@@ -10,7 +9,7 @@ use std::collections::BTreeMap;
 const TITLE: &str = "Total Bytes Executed per JIT'ed UOp";
 
 /// `row_name` gives the row that each uop is part of.
-pub fn add<'a>(sheets: &mut Sheets<'a>, row_name: impl Fn(&'a str) -> &'a str) {
+pub fn add<'a>(sheets: &mut Sheets<'a>, section: &str, row_name: impl Fn(&'a str) -> &'a str) {
     let sheet = Sheet {
         columns: vec![
             Column::new("count", "Count", Kind::Number),
@@ -25,9 +24,9 @@ pub fn add<'a>(sheets: &mut Sheets<'a>, row_name: impl Fn(&'a str) -> &'a str) {
         absent: vec![Cell::Int(0), Cell::Blank, Cell::Int(0)],
         totalled: &[0, 2],
         notes: sheets.notes(notes),
-        ..Sheet::new("uop_cost", &[HEADING, TITLE], "Name", &[])
+        ..Sheet::new("uop_cost", &[section, TITLE], "Name", &[])
     };
-    sheets.add(sheet, |side| has_tier2(side.stats).then(|| lines(side.stats, &row_name)));
+    sheets.add(sheet, |side| side.stats.has_tier2().then(|| lines(side.stats, &row_name)));
 }
 
 fn executed(stats: &Stats) -> impl Iterator<Item = (&str, &OpStats)> {

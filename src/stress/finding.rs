@@ -1,8 +1,9 @@
 //! What a stress test found.
 
+use super::ending::Ending;
 use super::mask::Masked;
 use super::reference::Difference;
-use super::trial::{Ending, Mode, Trial};
+use super::trial::{Mode, Trial};
 use crate::record::FiredSite;
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,9 +1,10 @@
 //! Which runs to make, and what they add up to.
 
+use super::ending::Ending;
 use super::finding::{Conclusion, Finding, Narrowing, Series};
 use super::mask::Mask;
 use super::reference::{Difference, Reference};
-use super::trial::{Ending, Mode, Request, Trial, gaps, is_frozen};
+use super::trial::{Mode, Request, Trial, gaps, is_frozen};
 use super::{narrow, push};
 use crate::record::FiredSite;
 use std::collections::BTreeMap;

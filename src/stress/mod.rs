@@ -1,5 +1,7 @@
 //! Whether a program behaves the same when the specializer and the JIT work hard, and what thresholds cost.
 
+mod ending;
+mod error;
 mod expected;
 mod finding;
 mod judge;
@@ -13,13 +15,15 @@ mod sweep;
 mod tokens;
 mod trial;
 
+pub use ending::Ending;
+pub use error::Error;
 pub use expected::Hunk;
 pub use finding::{Conclusion, Finding, Narrowing, Series, Verdict};
 pub use mask::Masked;
 pub use reference::Difference;
 pub use report::report;
 pub use sweep::{Axis, Sweep, Swept};
-pub use trial::{Ending, Mode, Subject, Trial};
+pub use trial::{Mode, Subject, Trial};
 
 use mask::Mask;
 use std::time::Duration;
@@ -31,28 +35,6 @@ pub struct Options {
     pub ignore: Vec<regex_lite::Regex>,
     /// How long all the runs may take. The default follows from the first run's time.
     pub budget: Option<Duration>,
-}
-
-/// Why there is no result.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A run could not be made.
-    #[error(transparent)]
-    Record(#[from] crate::record::Error),
-    /// The command's streams could not be set up or read.
-    #[error("cannot keep the command's output; set TMPDIR to a writable folder with free space")]
-    Streams(#[from] std::io::Error),
-    /// There was nothing to set thresholds in.
-    #[error("the command ended with {ending} and ran no CPython that opcost supports: {remedy}")]
-    NoCpython {
-        /// How it ended.
-        ending: Ending,
-        /// What to do.
-        remedy: String,
-    },
-    /// A sweep cannot be made.
-    #[error("{0}")]
-    Sweep(String),
 }
 
 /// Runs `subject` many times, each with this process's stdin. `progress` hears of each run before it starts.

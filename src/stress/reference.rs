@@ -1,8 +1,9 @@
 //! How the command behaves with no specialization and no JIT, and how a run departs from that.
 
+use super::ending::Ending;
 use super::expected::{Expected, Hunk};
 use super::mask::{Mask, Masked, survey_rankings, without_rankings};
-use super::trial::{Ending, STREAMS, Trial};
+use super::trial::{STREAMS, Trial};
 use std::borrow::Cow;
 
 /// How a run departs from the reference.

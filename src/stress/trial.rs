@@ -1,8 +1,9 @@
 //! One run of the command, in one mode.
 
-use super::Error;
+use super::ending::Ending;
+use super::error::Error;
 use super::replay::Replay;
-use crate::legacy::{Exit, Profile};
+use crate::legacy::Profile;
 use crate::record::{self, FiredSite, Outcome, Settings};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,16 +17,6 @@ use std::time::Duration;
 pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
 /// How much of a stream is compared line by line. The rest is compared by its digest.
 const KEPT_BYTES: u64 = 64 << 20;
-
-/// The signals that a miscompiled program dies of.
-const CRASHES: [(i32, &str); 6] = [
-    (libc::SIGSEGV, "SIGSEGV"),
-    (libc::SIGBUS, "SIGBUS"),
-    (libc::SIGILL, "SIGILL"),
-    (libc::SIGFPE, "SIGFPE"),
-    (libc::SIGABRT, "SIGABRT"),
-    (libc::SIGKILL, "SIGKILL"),
-];
 
 /// How hard the specializer and the JIT work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,42 +36,6 @@ impl fmt::Display for Mode {
             Self::Stock => "stock",
             Self::Aggressive => "aggressive",
         })
-    }
-}
-
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// By itself.
-    Exit(Exit),
-    /// At its time limit.
-    Hang,
-    /// After this signal asked opcost to stop.
-    Interrupted(u8),
-}
-
-impl Ending {
-    /// The ending of a command that succeeds.
-    pub const SUCCESS: Self = Self::Exit(Exit::Status(0));
-
-    pub(super) fn of(outcome: &Outcome) -> Self {
-        let unasked = if outcome.timed_out { Self::Hang } else { Self::Exit(outcome.exit) };
-        outcome.interrupted.map_or(unasked, Self::Interrupted)
-    }
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Exit(Exit::Status(status)) => write!(f, "exit status {status}"),
-            Self::Exit(Exit::Signal(signal)) => {
-                write!(f, "signal {signal}")?;
-                let name = CRASHES.iter().find(|&&(number, _)| number == i32::from(signal));
-                name.map_or(Ok(()), |(_, name)| write!(f, " ({name})"))
-            }
-            Self::Hang => f.write_str("a hang"),
-            Self::Interrupted(_) => f.write_str("an interruption"),
-        }
     }
 }
 

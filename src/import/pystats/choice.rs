@@ -1,14 +1,27 @@
 //! Which version's names an input gets.
 
-use super::release::{Marks, RELEASES, minor};
-use super::stats::split_key;
-use super::summary::Embedded;
-use super::{Names, Naming, Release, SourceTree, some_of};
+use super::keys::{some_of, split_key};
+use super::names::Names;
+use super::raw::Embedded;
+use super::release::{Marks, RELEASES, Release, minor};
+use super::source_tree::SourceTree;
 use anyhow::{Context, ensure};
 use indexmap::IndexMap;
 use std::collections::BTreeSet;
 
 const REMEDY: &str = "`opcost pystats --source-tree DIR` takes the names from the build's source";
+
+/// Where the names of opcodes and failure kinds come from.
+#[derive(Clone, Debug, Default)]
+pub enum Naming {
+    /// The input's own tables, or else those of the version that its keys show.
+    #[default]
+    Detected,
+    /// The tables of one of [`versions`].
+    Version(String),
+    /// The source of the build.
+    Source(SourceTree),
+}
 
 /// A version and its names, with what the reader should know about them.
 pub(super) struct Choice {

@@ -1,8 +1,8 @@
 //! The text of dumps, added up as it is read.
 
+use super::keys::{Rule, canonical, is_reserved};
+use super::raw::Raw;
 use super::release::{LAST_KEYS, Marks};
-use super::stats::{Rule, canonical};
-use super::{Raw, summary};
 use anyhow::{anyhow, bail, ensure};
 use indexmap::IndexMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -229,7 +229,7 @@ pub(super) fn start(text: &[u8]) -> Option<usize> {
 fn split_line(line: &[u8]) -> Option<(&[u8], &str, u64)> {
     let text = str::from_utf8(line).ok()?.trim_ascii_end();
     let (key, digits) = text.split_once(':').map(|(key, digits)| (key.trim_ascii(), digits.trim_ascii()))?;
-    let is_key = key.starts_with(char::is_alphabetic) && !summary::is_reserved(key);
+    let is_key = key.starts_with(char::is_alphabetic) && !is_reserved(key);
     is_key.then_some((&line[..text.len() - digits.len()], key, digits.parse().ok()?))
 }
 

@@ -1,7 +1,9 @@
 //! A folder of dumps, and whatever else has strayed into it.
 
 use super::dump::{self, Totals};
-use super::{Raw, read_file, some_of, without_bom};
+use super::file::{read_file, without_bom};
+use super::keys::some_of;
+use super::raw::Raw;
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use std::borrow::Cow;

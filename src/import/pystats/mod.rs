@@ -2,8 +2,11 @@
 
 mod choice;
 mod dump;
+mod file;
 mod folder;
+mod keys;
 mod names;
+mod raw;
 mod recording;
 mod release;
 mod sizes;
@@ -11,44 +14,19 @@ mod source_tree;
 mod stats;
 mod summary;
 
+pub use choice::Naming;
+pub use keys::base_uop;
+pub(crate) use keys::{some_of, split_key};
 pub use names::Names;
 pub use release::{Release, versions};
 pub use sizes::apply_sizes;
 pub use source_tree::SourceTree;
-pub(crate) use stats::split_key;
-pub use stats::{OpStats, Stats, base_uop};
+pub use stats::{OpStats, Stats};
 
 use crate::legacy::Profile;
-use anyhow::{Context, ensure};
-use indexmap::IndexMap;
-use std::fs::File;
-use std::io::Read;
+use anyhow::Context;
+use file::{read_file, without_bom};
 use std::path::Path;
-
-/// The largest file that is read. A dump has about 100 KB, and a summary of thousands under 1 MB.
-const MAX_FILE_BYTES: u64 = 64 << 20;
-
-/// Where the names of opcodes and failure kinds come from.
-#[derive(Clone, Debug, Default)]
-pub enum Naming {
-    /// The input's own tables, or else those of the version that its keys show.
-    #[default]
-    Detected,
-    /// The tables of one of [`versions`].
-    Version(String),
-    /// The source of the build.
-    Source(SourceTree),
-}
-
-/// The keys and values of one input, before anything is named.
-#[derive(Debug, Default)]
-struct Raw {
-    counters: IndexMap<String, i128>,
-    files: Option<i128>,
-    embedded: summary::Embedded,
-    notes: Vec<String>,
-    warnings: Vec<String>,
-}
 
 /// Reads a dump, a folder of dumps or a JSON summary as a profile.
 pub fn read(path: &Path) -> anyhow::Result<Profile> {
@@ -82,33 +60,4 @@ pub fn parse(path: &Path, bytes: &[u8], naming: &Naming) -> anyhow::Result<Stats
 /// Whether reading `input` takes counts from `file`. Both paths are canonical.
 pub fn is_read_from(input: &Path, file: &Path) -> bool {
     input == file || file.parent() == Some(input) && folder::is_dump(file).unwrap_or(true)
-}
-
-/// Replaces the contents of `bytes` with those of the file.
-fn read_file(path: &Path, bytes: &mut Vec<u8>) -> anyhow::Result<()> {
-    bytes.clear();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        bytes.len() as u64 <= MAX_FILE_BYTES,
-        "{} is over the limit of {} MiB for a pystats file; give many dumps as a folder",
-        path.display(),
-        MAX_FILE_BYTES >> 20
-    );
-    Ok(())
-}
-
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
-}
-
-/// The first few of `names`, for a message.
-pub(crate) fn some_of(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 5;
-    let shown = names.iter().take(SHOWN).map(|name| format!("`{}`", name.as_ref())).collect::<Vec<_>>();
-    match names.len().saturating_sub(SHOWN) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

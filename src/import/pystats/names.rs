@@ -5,7 +5,7 @@
 //! of its own, and a trailing `*` marks an opcode that numbered dumps flag as specializable. From 3.13
 //! on, dumps name their opcodes, and the numbers mean nothing.
 
-use super::Release;
+use super::release::Release;
 use std::collections::{BTreeMap, BTreeSet};
 
 const CALL_KINDS: &str =

@@ -1,6 +1,7 @@
 //! The counters that a profile has a place for.
 
-use super::{OpStats, Stats, base_uop};
+use super::keys::base_uop;
+use super::stats::{OpStats, Stats};
 use crate::legacy::{Counts, Jit, Op, OpFacts, Profile, Recording, Role, Runtime, Tally, Tier};
 use anyhow::Context;
 use std::collections::{BTreeMap, BTreeSet};

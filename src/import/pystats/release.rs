@@ -1,6 +1,6 @@
 //! What differs between CPython's versions, and how a dump's keys show its version.
 
-use super::stats::base_uop;
+use super::keys::base_uop;
 
 /// One layout of the dump, with the names that go with it.
 #[derive(Debug, PartialEq, Eq)]

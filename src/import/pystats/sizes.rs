@@ -1,14 +1,11 @@
 //! Sizes from a binary, for counts from a pystats build of the same version.
 
-use super::Stats;
 use super::release::minor;
-use super::stats::VARIANT;
+use super::stats::{Stats, VARIANT};
 use crate::legacy::{Op, Profile, Recording, Runtime, Tier};
 use anyhow::ensure;
 
 const NOTE_START: &str = "Sizes are from ";
-pub(super) const FROM_KEYS: &str = "Sizes are from the dumps' metadata, so they include a pystats build's own \
-    counting code, which changes the ranking. Give `--sizes-from` a plain JIT build of the same version.";
 
 /// Gives the counts that `profile` imported from pystats the sizes of `build`, in place of any that they had.
 ///

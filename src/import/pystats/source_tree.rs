@@ -1,7 +1,7 @@
 //! Names from the source of a development build.
 
+use super::file::{read_file, without_bom};
 use super::names::{Names, defines};
-use super::{read_file, without_bom};
 use anyhow::{Context, ensure};
 use std::path::Path;
 

@@ -1,15 +1,20 @@
 //! One input's counters, named and sorted by what they count.
 
-use super::choice::{Choice, Evidence};
-use super::{Names, Naming, Raw, Release, sizes};
+use super::choice::{Choice, Evidence, Naming};
+use super::keys::{Rule, index, split_key};
+use super::names::Names;
+use super::raw::Raw;
+use super::release::Release;
 use crate::legacy::Runtime;
 use anyhow::ensure;
 use indexmap::IndexMap;
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 /// The variant of a runtime whose counts were imported.
 pub(super) const VARIANT: &str = "pystats";
+
+const SIZES_FROM_KEYS: &str = "Sizes are from the dumps' metadata, so they include a pystats build's own \
+    counting code, which changes the ranking. Give `--sizes-from` a plain JIT build of the same version.";
 
 /// Far above any stencil, and low enough that count × size adds up in 128 bits.
 const MAX_SIZE: i128 = 1 << 20;
@@ -70,49 +75,6 @@ pub struct OpStats {
     pub data_size: Option<u64>,
 }
 
-/// How the values of one key in several dumps combine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rule {
-    Sum,
-    Flag,
-    /// They must agree.
-    Fact,
-}
-
-impl Rule {
-    pub fn of(key: &str) -> Self {
-        match key {
-            _ if key.contains(".metadata.") => Self::Fact,
-            _ if key.ends_with(".specializable") => Self::Flag,
-            _ => Self::Sum,
-        }
-    }
-}
-
-/// `key`, with the underscore that early uops' names lacked.
-pub(super) fn canonical(key: &str) -> Cow<'_, str> {
-    match key.strip_prefix("uops[") {
-        Some(rest) if !rest.starts_with('_') => format!("uops[_{rest}").into(),
-        _ => key.into(),
-    }
-}
-
-/// The `NAME` and `REST` of `table[NAME]REST`.
-pub(crate) fn split_key<'a>(key: &'a str, table: &str) -> Option<(&'a str, &'a str)> {
-    key.strip_prefix(table)?.strip_prefix('[')?.split_once(']')
-}
-
-/// The `NAME` of `table[NAME]`.
-fn index<'a>(key: &'a str, table: &str) -> Option<&'a str> {
-    split_key(key, table).and_then(|(name, rest)| rest.is_empty().then_some(name))
-}
-
-/// `_NOP`, for the stack-cache variant `_NOP_r11`.
-pub fn base_uop(name: &str) -> Option<&str> {
-    let (base, registers) = name.rsplit_once("_r")?;
-    (registers.len() == 2 && registers.bytes().all(|byte| byte.is_ascii_digit())).then_some(base)
-}
-
 impl Stats {
     pub(super) fn new(raw: Raw, naming: &Naming) -> anyhow::Result<Self> {
         let Choice { version, release, names, notes } =
@@ -155,7 +117,7 @@ impl Stats {
                 others.insert(key.clone(), value);
             }
         }
-        let size_note = uops.values().any(|uop| uop.code_size.is_some()).then(|| sizes::FROM_KEYS.into());
+        let size_note = uops.values().any(|uop| uop.code_size.is_some()).then(|| SIZES_FROM_KEYS.into());
         let (files, extras, notes) = (raw.files, raw.embedded.extras, [raw.notes, notes].concat());
         Ok(Self {
             version,
@@ -183,6 +145,11 @@ impl Stats {
             variant: Some(variant),
             ..Runtime::default()
         }
+    }
+
+    /// Whether the build has an optimizer.
+    pub fn has_tier2(&self) -> bool {
+        self.others.contains_key("Optimization attempts") || !self.uops.is_empty()
     }
 
     /// Whether the counters alone, once named, would pass for those of another version.

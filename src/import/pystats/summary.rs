@@ -1,13 +1,13 @@
 //! The JSON of `summarize_stats.py --json-output`: one flat object of counters, with tables of names.
 
+use super::keys::{Rule, canonical, is_reserved};
 use super::names::Defines;
-use super::stats::{Rule, canonical};
-use super::{Raw, Stats};
+use super::raw::{Embedded, Raw};
+use super::stats::Stats;
 use anyhow::{Context, ensure};
 use serde::de::{self, MapAccess, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserializer, Serializer};
-use serde_json::{Map, Value};
 use std::{fmt, io};
 
 const FILES: &str = "__nfiles__";
@@ -19,22 +19,6 @@ const VERSION: &str = "_python_version";
 
 /// Room for the sum of a million 64-bit counters, and for sums of such sums in 128 bits.
 const MAX_COUNT: u128 = 1 << 84;
-
-/// What a summary holds beside its counters.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Embedded {
-    pub version: Option<String>,
-    pub specialized: Vec<String>,
-    pub call_kinds: Option<Defines>,
-    pub failures: Option<Defines>,
-    /// Other tools' additions, such as the commit in `metadata`.
-    pub extras: Map<String, Value>,
-}
-
-/// Whether a summary uses `key` for something other than a counter.
-pub(super) fn is_reserved(key: &str) -> bool {
-    key.starts_with('_') || key == "metadata"
-}
 
 pub(super) fn read(text: &[u8]) -> anyhow::Result<Raw> {
     let mut parser = serde_json::Deserializer::from_slice(text);

@@ -1,18 +1,20 @@
 //! A grid of thresholds, and what each point costs.
 
+mod point;
 mod table;
 
+use super::ending::Ending;
+use super::error::Error;
 use super::replay::Replay;
-use super::trial::{self, Ending};
-use super::{Error, judge};
-use crate::legacy::Profile;
+use super::{judge, trial};
 use crate::record::Settings;
 use crate::render::Report;
+use point::{Measured, Point};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
-use table::{Measured, table};
+use table::table;
 
 /// More points than anyone would wait for.
 const MOST_POINTS: usize = 10_000;
@@ -47,14 +49,6 @@ pub struct Swept {
     pub report: Report,
     /// How a run that did not succeed ended: an interruption, if there was one.
     pub failure: Option<Ending>,
-}
-
-/// One combination of values. The one with none has the stock thresholds.
-#[derive(Default)]
-struct Point {
-    thresholds: BTreeMap<String, u32>,
-    measured: Measured,
-    failure: Option<Ending>,
 }
 
 impl Sweep {
@@ -119,8 +113,13 @@ impl Sweep {
         }
         notes.extend(interruption.map(|_| "Interrupted, so some points have fewer runs or none.".into()));
         notes.extend(gaps);
-        let tables =
-            warmup.profile.recordings.iter().map(|recording| table(self, &points, recording)).collect();
+        let thresholds: Vec<_> = self.axes.iter().map(|axis| axis.name.as_str()).collect();
+        let tables = warmup
+            .profile
+            .recordings
+            .iter()
+            .map(|recording| table(&thresholds, &points, recording))
+            .collect();
         let report = Report {
             title: format!("Sweep of {}", trial::quoted(&self.command)),
             notes,
@@ -149,23 +148,5 @@ impl Sweep {
         }
         let points = [BTreeMap::new()].into_iter().chain(grid);
         Ok(points.map(|thresholds| Point { thresholds, ..Point::default() }).collect())
-    }
-}
-
-impl Point {
-    fn name(&self) -> String {
-        let values = self.thresholds.iter().map(|(name, value)| format!("{name}={value}"));
-        values.reduce(|all, value| all + " " + &value).unwrap_or("the stock thresholds".into())
-    }
-
-    /// Behind a wrapper, a build that lacks a threshold runs without it, and would pass for a measurement of it.
-    fn require_in_force(&self, profile: &Profile) -> Result<(), Error> {
-        let is_in_force = |name: &String| profile.runs.iter().any(|run| run.thresholds.contains_key(name));
-        match self.thresholds.keys().find(|name| !is_in_force(name)) {
-            Some(name) => Err(Error::Sweep(format!(
-                "no CPython that the command runs could take `{name}`; `opcost thresholds PYTHON` lists what a build has"
-            ))),
-            None => Ok(()),
-        }
     }
 }

@@ -1,47 +1,13 @@
 //! What the runs of a sweep measured, as a table.
 
-use super::{Axis, Point, Sweep};
-use crate::analysis;
-use crate::legacy::{Profile, Recording};
+use super::point::{Figures, Point};
+use crate::legacy::Recording;
 use crate::render::{Audience, Cell, Column, Kind, Row, Table};
-use crate::stress::push::{self, Identity, identity};
-use std::collections::BTreeMap;
-use std::time::Duration;
+use crate::stress::push::identity;
 
-/// The runs of one point.
-#[derive(Default)]
-pub struct Measured {
-    seconds: Vec<f64>,
-    /// For each runtime, its figures in each run.
-    figures: BTreeMap<Identity, Vec<Figures>>,
-}
-
-/// Traces, their bytes, the JIT's share and the cost.
-type Figures = [Cell; 4];
-
-impl Measured {
-    pub fn add(&mut self, profile: &Profile) {
-        let nanoseconds: u64 =
-            profile.runs.iter().flat_map(|run| [run.user_ns, run.system_ns]).flatten().sum();
-        self.seconds.push(Duration::from_nanos(nanoseconds).as_secs_f64());
-        for recording in &profile.recordings {
-            let cost: Option<u128> = analysis::tier_totals(recording).values().map(|total| total.cost).sum();
-            let counts = &recording.counts;
-            let figures = [
-                counts.traces_compiled.into(),
-                counts.jit_code_bytes.into(),
-                push::jit_share(recording).into(),
-                cost.and_then(|cost| i128::try_from(cost).ok()).into(),
-            ];
-            self.figures.entry(identity(recording)).or_default().push(figures);
-        }
-    }
-}
-
-/// The table for the runtime of `recording`.
-pub fn table(sweep: &Sweep, points: &[Point], recording: &Recording) -> Table {
-    let mut columns: Vec<_> =
-        sweep.axes.iter().map(|axis| Column::new(&axis.name, &axis.name, Kind::Ordinal)).collect();
+/// The table for the runtime of `recording`, which starts with a column for each of `thresholds`.
+pub fn table(thresholds: &[&str], points: &[Point], recording: &Recording) -> Table {
+    let mut columns: Vec<_> = thresholds.iter().map(|name| Column::new(name, name, Kind::Ordinal)).collect();
     columns.extend([
         Column::new("cpu_seconds", "CPU seconds", Kind::Number),
         Column::new("cpu_seconds_stdev", "±", Kind::Number),
@@ -57,14 +23,14 @@ pub fn table(sweep: &Sweep, points: &[Point], recording: &Recording) -> Table {
     ]);
     let stock = mean(&points[0].measured.seconds);
     let row = |point: &Point| {
-        let value = |axis: &Axis| {
-            point.thresholds.get(&axis.name).map_or("stock".into(), |&value| u64::from(value).into())
+        let value = |name: &&str| {
+            point.thresholds.get(*name).map_or("stock".into(), |&value| u64::from(value).into())
         };
         let (seconds, extreme) = (mean(&point.measured.seconds), |pick: fn(f64, f64) -> f64| {
             point.measured.seconds.iter().copied().reduce(pick).into()
         });
         let change = if point.thresholds.is_empty() { Cell::Blank } else { (seconds / stock - 1.0).into() };
-        let mut cells: Vec<Cell> = sweep.axes.iter().map(value).collect();
+        let mut cells: Vec<Cell> = thresholds.iter().map(value).collect();
         cells.extend([
             seconds.into(),
             deviation(&point.measured.seconds).into(),
