@@ -40,6 +40,17 @@ mod x86_64;
 #[cfg(recording)]
 extern crate alloc;
 
+/// The runtimes of the integration tests, for unit tests of what is not public.
+#[cfg(all(test, recording))]
+#[allow(dead_code)]
+#[path = "../tests/it/support/runtimes.rs"]
+mod runtimes;
+
+#[cfg(all(test, recording))]
+fn repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
 /// The configuration of every property test: the same cases each time.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

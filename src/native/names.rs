@@ -25,7 +25,7 @@ pub fn best<'a>(aliases: impl Iterator<Item = Alias<'a>>) -> Option<String> {
         let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
         ((Reverse(alias.start), !alias.exported, underscores, name.len()), name)
     });
-    ranked.min().map(|(_, name)| name)
+    ranked.filter(|(_, name)| !name.is_empty()).min().map(|(_, name)| name)
 }
 
 fn readable(symbol: &str) -> String {

@@ -59,7 +59,7 @@ impl Symbols {
         let strings: StringTable<'_> = StringTable::new(&self.strings);
         nearest.iter().filter(move |function| function.addresses.contains(&address)).filter_map(
             move |function| {
-                let name = strings.get(function.name).ok().filter(|name| !name.is_empty())?;
+                let name = strings.get(function.name).ok()?;
                 Some(Alias { name, start: function.addresses.start, exported: self.exported })
             },
         )

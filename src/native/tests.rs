@@ -11,8 +11,8 @@ use tempfile::TempDir;
 const SOURCE: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
-namespace shape { int area(int side, double) { return side * side; } }
-extern "C" {
+int area(int side, double scale) __asm__("_ZN5shape4areaEid");
+int area(int side, double scale) { return side * side * scale; }
 __attribute__((cold, noinline)) void complain(int x) { printf("%d", x); }
 static __attribute__((noinline)) int inner(int x, int y) {
     if (x < 0) { complain(x); abort(); }
@@ -20,8 +20,7 @@ static __attribute__((noinline)) int inner(int x, int y) {
 }
 int __private_outer(int x) { return inner(x, 3) + inner(x + 1, 3); }
 int outer(int) __attribute__((weak, alias("__private_outer")));
-}
-asm(".text; .p2align 4; .type bare, @function; bare: .fill 40, 1, 0x90; ret; .size bare, . - bare");
+__asm__(".text; .p2align 4; .type bare, @function; bare: .fill 40, 1, 0x90; ret; .size bare, . - bare");
 "#;
 
 /// What a command that must succeed prints.
@@ -50,9 +49,9 @@ fn frames(file: &Path) -> Vec<Range<u64>> {
 }
 
 fn compile(folder: &TempDir) -> PathBuf {
-    let (source, library) = (folder.path().join("small.cc"), folder.path().join("lib small.so"));
+    let (source, library) = (folder.path().join("small.c"), folder.path().join("lib small.so"));
     std::fs::write(&source, SOURCE).unwrap();
-    output(Command::new("c++").args(["-O2", "-shared", "-fPIC", "-o"]).arg(&library).arg(source));
+    output(Command::new("cc").args(["-O2", "-shared", "-fPIC", "-o"]).arg(&library).arg(source));
     library
 }
 

@@ -55,7 +55,7 @@ pub fn measure(image: &Image<'_>, entries: &BTreeMap<u8, u64>) -> Result<BTreeMa
 }
 
 /// Where control can go straight after an instruction, without following calls.
-fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> + use<> {
+pub fn successors(instruction: &Instruction) -> impl Iterator<Item = u64> + use<> {
     let (next, target) = (Some(instruction.next_ip()), Some(instruction.near_branch_target()));
     match instruction.flow_control() {
         FlowControl::ConditionalBranch => [next, target],

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 const PAGE: u64 = crate::shared::layout::PAGE as u64;
 
 pub struct Image<'a> {
+    pub file: &'a [u8],
     segments: Vec<Segment<'a>>,
     /// The addresses of those of the wanted symbols that it defines.
     pub symbols: BTreeMap<String, u64>,
@@ -72,7 +73,7 @@ impl<'a> Image<'a> {
             let name = symbol.name().ok().filter(|name| wanted.contains(name))?;
             Some((name.to_owned(), symbol.address()))
         });
-        Ok(Self { segments, symbols: symbols.collect(), sealed })
+        Ok(Self { file: bytes, segments, symbols: symbols.collect(), sealed })
     }
 
     /// A digest of the machine code alone: installers write their paths into the rest.

@@ -1,5 +1,6 @@
 //! All that opcost has found out about one build of CPython. It is cached, so it holds no address of a process.
 
+use super::outline::Outline;
 use super::versions::Version;
 use crate::legacy::{Jit, Op, OpFacts, Role, Runtime, Tier};
 use crate::x86_64::handlers::Handler;
@@ -33,6 +34,7 @@ pub struct Build {
     /// The start, end and `PROT_` bits of each run of pages that is not writable once loaded.
     pub sealed: Vec<(u64, u64, u32)>,
     pub jit: Option<JitCode>,
+    pub outline: Outline,
 }
 
 /// What the interpreter says of itself.

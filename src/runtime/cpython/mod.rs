@@ -3,6 +3,7 @@
 mod build;
 mod harvest;
 mod inspect;
+mod outline;
 mod plan;
 mod thresholds;
 mod uops;

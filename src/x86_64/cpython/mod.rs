@@ -4,4 +4,5 @@ pub mod patterns;
 pub mod probes;
 mod requests;
 mod site_probe;
+pub mod specializing;
 pub mod stubs;

@@ -1,6 +1,8 @@
 //! Finds out how a build of CPython can be counted, from its file and from the interpreter itself.
 
+mod activities;
 mod dispatch;
+mod evaluation;
 mod stencils;
 
 use super::build::{Build, Opcode, SelfReport};
@@ -168,7 +170,7 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
     let dealloc = TYPE_DEALLOC + probe.header_size - OBJECT_HEADER;
     let free_code =
         image.symbols.get("PyCode_Type").and_then(|code_type| image.word(code_type + dealloc as u64));
-    Ok(Build {
+    let mut build = Build {
         path: path.to_string_lossy().into_owned(),
         digest: format!("{:016x}", image.digest()),
         pystats: image.places_of("].pair_count[").next().is_some(),
@@ -185,5 +187,8 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
             .filter(|_| !probe.free_threaded)
             .and_then(|layout| stencils::find(image, layout)),
         probe,
-    })
+        outline: Default::default(),
+    };
+    build.outline = activities::outline(image, &build);
+    Ok(build)
 }
