@@ -3,7 +3,7 @@
 use super::output;
 use crate::record;
 use crate::render::{self, Format};
-use crate::stress::{self, Conclusion, Options, Subject, Verdict};
+use crate::stress::{self, Conclusion, StressOptions, Subject, Verdict};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -123,7 +123,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let subject =
         Subject { command: args.common.command.clone(), thresholds: args.set.into_iter().collect() };
     let finding =
-        stress::stress(&subject, &Options { ignore: args.ignore, budget: args.budget }, progress())?;
+        stress::stress(&subject, &StressOptions { ignore: args.ignore, budget: args.budget }, progress())?;
     let lists_ops = args.ops || !matches!(args.common.format(), Format::Table | Format::Markdown);
     args.common.emit(&stress::report(&finding, &subject, lists_ops))?;
     Ok(ExitCode::from(match (finding.conclusion, finding.conclusion.verdict()) {

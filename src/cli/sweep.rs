@@ -2,7 +2,7 @@
 
 use super::stress::{Common, DIVERGED, progress};
 use crate::runtime::cpython::Threshold;
-use crate::stress::{Axis, Ending, Sweep};
+use crate::stress::{Axis, Sweep, TrialEnd};
 use std::process::ExitCode;
 
 /// Run a command over a grid of thresholds, and tabulate CPU time, traces, JIT code bytes and cost
@@ -47,7 +47,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     args.common.emit(&swept.report)?;
     Ok(ExitCode::from(match swept.failure {
         None => 0,
-        Some(Ending::Interrupted(signal)) => 128 + signal,
+        Some(TrialEnd::Interrupted(signal)) => 128 + signal,
         Some(_) => DIVERGED,
     }))
 }

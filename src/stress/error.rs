@@ -1,6 +1,6 @@
 //! The errors of `stress` and `sweep`.
 
-use super::ending::Ending;
+use super::trial_end::TrialEnd;
 
 /// Why there is no result.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +15,7 @@ pub enum Error {
     #[error("the command ended with {ending} and ran no CPython that opcost supports: {remedy}")]
     NoCpython {
         /// How it ended.
-        ending: Ending,
+        ending: TrialEnd,
         /// What to do.
         remedy: String,
     },

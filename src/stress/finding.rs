@@ -1,9 +1,9 @@
 //! What a stress test found.
 
-use super::ending::Ending;
 use super::mask::Masked;
 use super::reference::Difference;
 use super::trial::{Mode, Trial};
+use super::trial_end::TrialEnd;
 use crate::record::FiredSite;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -32,7 +32,7 @@ pub enum Conclusion {
     /// This mode differed in some runs only.
     Intermittent(Mode),
     /// A later reference run ended this way, unlike the first.
-    UnsteadyReference(Ending),
+    UnsteadyReference(TrialEnd),
     /// Nothing differed, but the command fails in the reference too.
     AlwaysFails,
     /// Nothing differed, but the JIT compiled nothing of the program, or nothing was specialized.

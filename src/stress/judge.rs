@@ -1,11 +1,12 @@
 //! Which runs to make, and what they add up to.
 
-use super::ending::Ending;
+use super::figures::{self, Figures};
 use super::finding::{Conclusion, Finding, Narrowing, Series};
 use super::mask::Mask;
+use super::narrow;
 use super::reference::{Difference, Reference};
-use super::trial::{Mode, Request, Trial, gaps, is_frozen};
-use super::{narrow, push};
+use super::trial::{Mode, Trial, TrialRequest, gaps, is_frozen};
+use super::trial_end::TrialEnd;
 use crate::record::FiredSite;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ const LEAST_RUNS: usize = 3;
 const MOST_RUNS: usize = 8;
 const QUICK: Duration = Duration::from_secs(2);
 
-enum Stop<E> {
+enum Halt<E> {
     Concluded(Conclusion),
     Failed(E),
 }
@@ -43,12 +44,12 @@ struct Judged {
 
 /// Makes runs with `run` until there is a verdict, then narrows a divergence.
 pub fn judge<E>(
-    mut run: impl FnMut(Request) -> Result<Trial, E>,
+    mut run: impl FnMut(TrialRequest) -> Result<Trial, E>,
     masks: &[Mask],
     budget: Option<Duration>,
 ) -> Result<Finding, E> {
     let start = Instant::now();
-    let first = run(Request { mode: Mode::Reference, allowed: None, limit: budget })?;
+    let first = run(TrialRequest { mode: Mode::Reference, allowed: None, limit: budget })?;
     let mut judge = Judge {
         run,
         start,
@@ -58,8 +59,8 @@ pub fn judge<E>(
         trials: BTreeMap::from([(Mode::Reference, vec![Judged { trial: first, difference: None }])]),
     };
     let conclusion = match judge.conclude() {
-        Ok(conclusion) | Err(Stop::Concluded(conclusion)) => conclusion,
-        Err(Stop::Failed(error)) => return Err(error),
+        Ok(conclusion) | Err(Halt::Concluded(conclusion)) => conclusion,
+        Err(Halt::Failed(error)) => return Err(error),
     };
     let narrowing = if let Conclusion::Diverged(mode) = conclusion { judge.narrow(mode)? } else { None };
     Ok(judge.finding(conclusion, narrowing))
@@ -71,16 +72,16 @@ pub fn hang_limit(sound: Duration) -> Duration {
 }
 
 /// Stops at a run that says nothing about the command: one ended by the user, or by the budget.
-fn cut_short<E>(ending: Ending, budget_was_the_limit: bool) -> Result<(), Stop<E>> {
+fn cut_short<E>(ending: TrialEnd, budget_was_the_limit: bool) -> Result<(), Halt<E>> {
     match ending {
-        Ending::Interrupted(signal) => Err(Stop::Concluded(Conclusion::Interrupted(signal))),
-        Ending::Hang if budget_was_the_limit => Err(Stop::Concluded(Conclusion::OutOfTime)),
+        TrialEnd::Interrupted(signal) => Err(Halt::Concluded(Conclusion::Interrupted(signal))),
+        TrialEnd::Hang if budget_was_the_limit => Err(Halt::Concluded(Conclusion::OutOfTime)),
         _ => Ok(()),
     }
 }
 
-impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
-    fn conclude(&mut self) -> Result<Conclusion, Stop<E>> {
+impl<E, R: FnMut(TrialRequest) -> Result<Trial, E>> Judge<R> {
+    fn conclude(&mut self) -> Result<Conclusion, Halt<E>> {
         self.add(Mode::Stock)?;
         self.add(Mode::Aggressive)?;
         let mut doubt = None;
@@ -97,13 +98,13 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
     }
 
     /// Runs the reference and `mode` in turn. The reference goes last, so that it has seen any clock move on.
-    fn confirm(&mut self, mode: Mode) -> Result<Option<Conclusion>, Stop<E>> {
+    fn confirm(&mut self, mode: Mode) -> Result<Option<Conclusion>, Halt<E>> {
         let start = Instant::now();
         while self.differing(mode) > 0 {
             self.add(Mode::Reference)?;
             let (trials, differing) = (&self.trials[&mode], self.differing(mode));
             // A hang is slow to see, and has been given twice the time by its second run.
-            let hangs = trials.iter().all(|each| each.trial.ending == Ending::Hang);
+            let hangs = trials.iter().all(|each| each.trial.ending == TrialEnd::Hang);
             let least = if hangs { 2 } else { LEAST_RUNS };
             if differing == 0 {
                 break;
@@ -124,10 +125,10 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
     /// What it is worth that nothing differed.
     fn agreement(&self) -> Conclusion {
         let Trial { profile, sites, .. } = &self.trials[&Mode::Aggressive][0].trial;
-        let has_jit = profile.recordings.iter().any(push::has_jit);
-        let has_compiled = profile.recordings.iter().any(|each| each.counts.traces_compiled > Some(0))
+        let has_jit = profile.recordings.iter().any(figures::has_jit);
+        let has_compiled = profile.recordings.iter().any(|each| Figures::of(each).traces > Some(0))
             && sites.iter().any(|site| site.starts_trace && !is_frozen(site));
-        if self.reference.ending != Ending::SUCCESS {
+        if self.reference.ending != TrialEnd::SUCCESS {
             Conclusion::AlwaysFails
         } else if has_jit && !has_compiled || sites.is_empty() {
             Conclusion::NothingCompiled
@@ -138,13 +139,13 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         }
     }
 
-    fn add(&mut self, mode: Mode) -> Result<(), Stop<E>> {
+    fn add(&mut self, mode: Mode) -> Result<(), Halt<E>> {
         let is_repeat = self.trials.contains_key(&mode);
         let mut trial = self.attempt(mode, None, self.hang_limit * if is_repeat { 2 } else { 1 })?;
         let ending = trial.ending;
-        let was_only_slow = ending != Ending::Hang && trial.elapsed > self.hang_limit;
+        let was_only_slow = ending != TrialEnd::Hang && trial.elapsed > self.hang_limit;
         if was_only_slow
-            && self.trials.get(&mode).is_some_and(|trials| trials[0].trial.ending == Ending::Hang)
+            && self.trials.get(&mode).is_some_and(|trials| trials[0].trial.ending == TrialEnd::Hang)
         {
             self.trials.remove(&mode);
             self.hang_limit *= 2;
@@ -162,7 +163,7 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         };
         self.trials.entry(mode).or_default().push(Judged { trial, difference });
         if mode == Mode::Reference && ending != self.reference.ending {
-            return Err(Stop::Concluded(Conclusion::UnsteadyReference(ending)));
+            return Err(Halt::Concluded(Conclusion::UnsteadyReference(ending)));
         }
         Ok(())
     }
@@ -173,11 +174,11 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
         mode: Mode,
         allowed: Option<&[FiredSite]>,
         limit: Duration,
-    ) -> Result<Trial, Stop<E>> {
+    ) -> Result<Trial, Halt<E>> {
         let left = self.budget.saturating_sub(self.start.elapsed());
-        cut_short(if left.is_zero() { Ending::Hang } else { self.reference.ending }, true)?;
+        cut_short(if left.is_zero() { TrialEnd::Hang } else { self.reference.ending }, true)?;
         let trial =
-            (self.run)(Request { mode, allowed, limit: Some(limit.min(left)) }).map_err(Stop::Failed)?;
+            (self.run)(TrialRequest { mode, allowed, limit: Some(limit.min(left)) }).map_err(Halt::Failed)?;
         cut_short(trial.ending, left < limit)?;
         Ok(trial)
     }
@@ -201,7 +202,7 @@ impl<E, R: FnMut(Request) -> Result<Trial, E>> Judge<R> {
             Err(stop) => Err(stop),
         };
         match search {
-            Err(Stop::Failed(error)) => Err(error),
+            Err(Halt::Failed(error)) => Err(error),
             _ => Ok(Some(Narrowing { sites, fired, runs, is_minimal: search.is_ok() })),
         }
     }
@@ -233,10 +234,10 @@ mod tests {
 
     /// The conclusion when each aggressive run would take `seconds`, and the others take one.
     fn with_aggressive_runs_of(seconds: u64) -> (Conclusion, usize) {
-        let run = |Request { mode, limit, .. }: Request| {
+        let run = |TrialRequest { mode, limit, .. }: TrialRequest| {
             let elapsed = Duration::from_secs(if mode == Mode::Aggressive { seconds } else { 1 });
             let ending =
-                if limit.is_some_and(|limit| elapsed > limit) { Ending::Hang } else { Ending::SUCCESS };
+                if limit.is_some_and(|limit| elapsed > limit) { TrialEnd::Hang } else { TrialEnd::SUCCESS };
             let (streams, profile) = Default::default();
             Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: Vec::new() })
         };
@@ -252,9 +253,9 @@ mod tests {
             op: "CALL".into(),
             starts_trace: false,
         };
-        let run = |Request { mode, allowed, .. }: Request| {
+        let run = |TrialRequest { mode, allowed, .. }: TrialRequest| {
             let hangs = mode == Mode::Aggressive && allowed.is_none_or(|sites| sites.contains(&site(7)));
-            let ending = if hangs { Ending::Hang } else { Ending::SUCCESS };
+            let ending = if hangs { TrialEnd::Hang } else { TrialEnd::SUCCESS };
             let (streams, elapsed, profile) = Default::default();
             Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: (0..20).map(site).collect() })
         };

@@ -1,8 +1,8 @@
 //! Whether a program behaves the same when the specializer and the JIT work hard, and what thresholds cost.
 
-mod ending;
 mod error;
 mod expected;
+mod figures;
 mod finding;
 mod judge;
 mod mask;
@@ -14,8 +14,8 @@ mod report;
 mod sweep;
 mod tokens;
 mod trial;
+mod trial_end;
 
-pub use ending::Ending;
 pub use error::Error;
 pub use expected::Hunk;
 pub use finding::{Conclusion, Finding, Narrowing, Series, Verdict};
@@ -24,13 +24,14 @@ pub use reference::Difference;
 pub use report::report;
 pub use sweep::{Axis, Sweep, Swept};
 pub use trial::{Mode, Subject, Trial};
+pub use trial_end::TrialEnd;
 
 use mask::Mask;
 use std::time::Duration;
 
 /// How to run a stress test.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct StressOptions {
     /// More text to leave out of the comparison.
     pub ignore: Vec<regex_lite::Regex>,
     /// How long all the runs may take. The default follows from the first run's time.
@@ -42,13 +43,13 @@ pub struct Options {
 /// What [`record`](crate::record::record) asks of this process holds here too.
 pub fn stress(
     subject: &Subject,
-    options: &Options,
+    options: &StressOptions,
     mut progress: impl FnMut(String),
 ) -> Result<Finding, Error> {
     let stdin = replay::Replay::of_stdin();
     let masks: Vec<_> = options.ignore.iter().map(Mask::ignoring).chain(Mask::built_in()).collect();
     let mut runs = 0;
-    let run = |request: trial::Request| {
+    let run = |request: trial::TrialRequest| {
         runs += 1;
         progress(match request.allowed {
             Some(sites) => format!("run {runs}: narrowing, with {} sites allowed", sites.len()),

@@ -1,9 +1,9 @@
 //! How hard the runs pushed each runtime: stock against aggressive.
 
+use super::figures::{BuildKey, Figures, has_jit};
 use super::finding::Finding;
 use super::trial::Mode;
-use crate::analysis;
-use crate::legacy::{Jit, Op, Recording, Role, Tier};
+use crate::profile::{Metric, Op, Recording, Role, Tier};
 use crate::render::{Cell, Column, Kind, Row, Table};
 use std::collections::BTreeMap;
 
@@ -11,40 +11,41 @@ use std::collections::BTreeMap;
 const NAMED_OPS: usize = 6;
 
 /// The stock run and the aggressive one of a runtime. Either may have ended before it started that runtime.
-type Pair<'a> = [Option<&'a Recording>; 2];
+type BothRuns<'a> = [Option<&'a Recording>; 2];
 
 /// A summary for each runtime, followed by a row for each of its ops if `lists_ops`.
 pub fn tables(finding: &Finding, lists_ops: bool) -> Vec<Table> {
-    let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
+    let mut builds: BTreeMap<_, BothRuns> = BTreeMap::new();
     for (side, mode) in [Mode::Stock, Mode::Aggressive].iter().enumerate() {
         for recording in finding.series.get(mode).iter().flat_map(|series| &series.first.profile.recordings) {
-            pairs.entry(identity(recording)).or_default()[side] = Some(recording);
+            builds.entry(BuildKey::of(recording)).or_default()[side] = Some(recording);
         }
     }
     let mut tables = Vec::new();
-    for ((runtime, _), pair) in pairs {
-        let ops = ops(pair);
+    for (BuildKey { name: runtime, .. }, runs) in builds {
+        let ops = ops(runs);
         let placed = |view: &str, title: &str, table: Table| Table {
             view: view.into(),
             headings: vec![format!("{title}: {runtime}")],
             runtime: Some(runtime.clone()),
             ..table
         };
-        tables.push(placed("push", "How hard it pushed", summary(pair, &ops, lists_ops)));
+        tables.push(placed("push", "How hard it pushed", summary(runs, &ops, lists_ops)));
         tables.extend(lists_ops.then(|| placed("coverage", "Specializations and uops", listing(&ops))));
     }
     tables
 }
 
 /// Every specialization and uop that the build has, with its counts in the two runs.
-fn ops(pair: Pair) -> BTreeMap<Op, [u64; 2]> {
+fn ops(runs: BothRuns) -> BTreeMap<Op, [u64; 2]> {
     let mut ops: BTreeMap<Op, [u64; 2]> = BTreeMap::new();
-    for (side, recording) in pair.iter().enumerate().filter_map(|(side, each)| Some((side, (*each)?))) {
+    for (side, recording) in runs.iter().enumerate().filter_map(|(side, each)| Some((side, (*each)?))) {
+        let totals = recording.op_totals();
         for (op, facts) in &recording.facts {
-            if op.tier == Tier::Uop || facts.role == Some(Role::Specialized) {
+            if op.tier == Tier::UOP || facts.role == Some(Role::Specialized) {
                 let name = facts.variant_of.as_ref().unwrap_or(&op.name).clone();
-                let count = recording.counts.ops.get(op).map_or(0, |tally| tally.count);
-                let counts = ops.entry(Op { tier: op.tier, name }).or_default();
+                let count = totals.get(op).map_or(0, |tally| tally[Metric::Count]);
+                let counts = ops.entry(Op { tier: op.tier.clone(), name }).or_default();
                 counts[side] = counts[side].saturating_add(count);
             }
         }
@@ -52,27 +53,28 @@ fn ops(pair: Pair) -> BTreeMap<Op, [u64; 2]> {
     ops
 }
 
-fn summary(pair: Pair, ops: &BTreeMap<Op, [u64; 2]>, lists_ops: bool) -> Table {
-    let has_jit = pair.iter().flatten().any(|recording| has_jit(recording));
+fn summary(runs: BothRuns, ops: &BTreeMap<Op, [u64; 2]>, lists_ops: bool) -> Table {
+    let has_jit = runs.iter().flatten().any(|recording| has_jit(recording));
     let of_tier = |tier| ops.iter().filter(move |(op, _)| op.tier == tier).map(|(_, counts)| counts);
     let if_jit = |cell: Cell| if has_jit { cell } else { Cell::Missing };
     let row = |(side, mode): (usize, Mode)| {
-        let recording = pair[side]?;
+        let recording = runs[side]?;
+        let figures = Figures::of(recording);
         let ran = |tier| Cell::from(of_tier(tier).filter(|counts| counts[side] > 0).count() as u64);
         let exist = |tier| Cell::from(of_tier(tier).count() as u64);
         Some(Row::from(vec![
             mode.to_string().into(),
-            if_jit(recording.counts.traces_compiled.into()),
-            jit_share(recording).into(),
-            ran(Tier::Bytecode),
-            exist(Tier::Bytecode),
-            if_jit(ran(Tier::Uop)),
-            if_jit(exist(Tier::Uop)),
+            if_jit(figures.traces.into()),
+            figures.jit_share.into(),
+            ran(Tier::BYTECODE),
+            exist(Tier::BYTECODE),
+            if_jit(ran(Tier::UOP)),
+            if_jit(exist(Tier::UOP)),
         ]))
     };
     let mut notes = Vec::new();
     notes.extend((!has_jit).then(|| "This build has no JIT, so only its specializer was tested.".into()));
-    for (tier, plural) in [(Tier::Bytecode, "Specializations"), (Tier::Uop, "Uops")] {
+    for (tier, plural) in [(Tier::BYTECODE, "Specializations"), (Tier::UOP, "Uops")] {
         let is_new =
             |(op, [stock, aggressive]): &(&Op, &[u64; 2])| op.tier == tier && *stock == 0 && *aggressive > 0;
         let mut new: Vec<_> = ops.iter().filter(is_new).collect();
@@ -108,29 +110,9 @@ fn summary(pair: Pair, ops: &BTreeMap<Op, [u64; 2]>, lists_ops: bool) -> Table {
     }
 }
 
-/// Whether the build has a JIT, on or off.
-pub fn has_jit(recording: &Recording) -> bool {
-    recording.runtime.jit > Some(Jit::Absent)
-}
-
-/// What tells one build's recordings from another's, across runs: its name, and its digest.
-pub type Identity = (String, Option<String>);
-
-pub fn identity(recording: &Recording) -> Identity {
-    (recording.runtime.to_string(), recording.runtime.build.clone())
-}
-
-/// The part of the cost that is the uops', on a build with a JIT.
-pub fn jit_share(recording: &Recording) -> Option<f64> {
-    let totals = analysis::tier_totals(recording);
-    let cost = |tier| totals.get(&tier).map_or(Some(0), |total| total.cost).map(|cost| cost as f64);
-    let (uops, bytecodes) = cost(Tier::Uop).zip(cost(Tier::Bytecode))?;
-    has_jit(recording).then_some(uops / (uops + bytecodes))
-}
-
 fn listing(ops: &BTreeMap<Op, [u64; 2]>) -> Table {
     let row = |(op, &[stock, aggressive]): (&Op, &[u64; 2])| {
-        Row::from(vec![op.tier.name().into(), (*op.name).into(), stock.into(), aggressive.into()])
+        Row::from(vec![(*op.tier.name).into(), (*op.name).into(), stock.into(), aggressive.into()])
     };
     let columns = vec![
         Column::new("tier", "Tier", Kind::Text),

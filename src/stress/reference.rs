@@ -1,22 +1,22 @@
 //! How the command behaves with no specialization and no JIT, and how a run departs from that.
 
-use super::ending::Ending;
 use super::expected::{Expected, Hunk};
 use super::mask::{Mask, Masked, survey_rankings, without_rankings};
 use super::trial::{STREAMS, Trial};
+use super::trial_end::TrialEnd;
 use std::borrow::Cow;
 
 /// How a run departs from the reference.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     /// How it ended, if not as the reference did.
-    pub ending: Option<Ending>,
+    pub ending: Option<TrialEnd>,
     /// The lines of stdout that differ, and those of stderr.
     pub streams: [Vec<Hunk>; 2],
 }
 
 pub struct Reference {
-    pub ending: Ending,
+    pub ending: TrialEnd,
     streams: [Expected; 2],
     rankings: Vec<Masked>,
 }

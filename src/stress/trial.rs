@@ -1,9 +1,9 @@
 //! One run of the command, in one mode.
 
-use super::ending::Ending;
 use super::error::Error;
 use super::replay::Replay;
-use crate::legacy::Profile;
+use super::trial_end::TrialEnd;
+use crate::profile::{Gap, Profile};
 use crate::record::{self, FiredSite, Outcome, Settings};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -41,7 +41,7 @@ impl fmt::Display for Mode {
 
 /// A run to make.
 #[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
+pub struct TrialRequest<'a> {
     /// Its mode.
     pub mode: Mode,
     /// The only sites that may specialize or start a trace.
@@ -54,7 +54,7 @@ pub struct Request<'a> {
 #[derive(Clone, Debug)]
 pub struct Trial {
     /// How it ended.
-    pub ending: Ending,
+    pub ending: TrialEnd,
     /// Its stdout and its stderr.
     pub streams: [String; 2],
     /// How long it took.
@@ -75,7 +75,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub(super) fn run(&self, request: Request, stdin: &Replay) -> Result<Trial, Error> {
+    pub(super) fn run(&self, request: TrialRequest, stdin: &Replay) -> Result<Trial, Error> {
         let settings = self.settings(request.mode, request.allowed);
         // Files, unlike pipes, never fill up, and have an end even if some process still holds them.
         let files = [tempfile::tempfile()?, tempfile::tempfile()?];
@@ -84,7 +84,7 @@ impl Subject {
         command.stdin(input).stdout(files[0].try_clone()?).stderr(files[1].try_clone()?);
         let outcome = record(command, settings, request.limit)?;
         let [stdout, stderr] = files;
-        let ending = Ending::of(&outcome);
+        let ending = TrialEnd::of(&outcome);
         let mut sites: Vec<_> = outcome.fired.into_iter().collect();
         sites.dedup_by(|next, kept| {
             kept.starts_trace |= next.name == kept.name && next.starts_trace;
@@ -92,7 +92,7 @@ impl Subject {
         });
         sites.sort_by_key(suspicion);
         let streams = [text(stdout)?, text(stderr)?];
-        Ok(Trial { ending, streams, elapsed: outcome.elapsed, profile: outcome.profile, sites })
+        Ok(Trial { ending, streams, elapsed: outcome.elapsed, profile: (&outcome.profile).into(), sites })
     }
 
     fn settings(&self, mode: Mode, allowed: Option<&[FiredSite]>) -> Settings {
@@ -104,6 +104,7 @@ impl Subject {
             thresholds: if mode == Mode::Aggressive { self.thresholds.clone() } else { BTreeMap::new() },
             only_sites: allowed.map(|sites| sites.iter().map(|site| site.name.clone()).collect()),
             log_sites: allowed.is_none(),
+            light: true,
             ..Settings::default()
         }
     }
@@ -116,7 +117,7 @@ impl Subject {
             Mode::Stock => "--jit",
             Mode::Aggressive => "--aggressive",
         };
-        let mut line = format!("opcost run --quiet -o /dev/null {flag}");
+        let mut line = format!("opcost run --quiet --light -o /dev/null {flag}");
         line.extend(thresholds.iter().map(|(name, value)| format!(" --set {name}={value}")));
         line.extend(
             only_sites
@@ -146,22 +147,22 @@ pub fn record(command: Command, settings: Settings, timeout: Option<Duration>) -
 }
 
 /// What opcost could not count or set in a run.
-pub fn gaps(profile: &Profile) -> impl Iterator<Item = &String> {
+pub fn gaps(profile: &Profile) -> impl Iterator<Item = &Gap> {
     profile.runs.iter().flat_map(|run| &run.gaps)
 }
 
 /// A gap, as a report's note.
-pub fn gap_note(gap: &String) -> String {
+pub fn gap_note(gap: &Gap) -> String {
     format!("Incomplete: {gap}.")
 }
 
 /// Refuses a run in which no thresholds could have had any effect.
-pub fn require_cpython(profile: &Profile, ending: Ending) -> Result<(), Error> {
+pub fn require_cpython(profile: &Profile, ending: TrialEnd) -> Result<(), Error> {
     let has_cpython = profile.recordings.iter().any(|recording| recording.runtime.vm == "CPython");
-    if has_cpython || !matches!(ending, Ending::Exit(_)) {
+    if has_cpython || !matches!(ending, TrialEnd::Exit(_)) {
         return Ok(());
     }
-    let gaps = gaps(profile).cloned().reduce(|all, gap| all + "; " + &gap);
+    let gaps = gaps(profile).map(Gap::to_string).reduce(|all, gap| all + "; " + &gap);
     let remedy = || {
         "give a command that runs CPython 3.11 to 3.15, and passes LD_PRELOAD and OPCOST_SESSION on to it"
             .into()

@@ -1,7 +1,7 @@
 //! Which version's names an input gets.
 
 use super::keys::{some_of, split_key};
-use super::names::Names;
+use super::names::BuildNames;
 use super::raw::Embedded;
 use super::release::{Marks, RELEASES, Release, minor};
 use super::source_tree::SourceTree;
@@ -27,7 +27,7 @@ pub enum Naming {
 pub(super) struct Choice {
     pub version: String,
     pub release: &'static Release,
-    pub names: Names,
+    pub names: BuildNames,
     pub notes: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Evidence<'a> {
         self.marks.has(Marks::NUMBERED_OPCODES)
     }
 
-    fn unknown_to(&self, names: &Names) -> Vec<&'a str> {
+    fn unknown_to(&self, names: &BuildNames) -> Vec<&'a str> {
         let is_known = |opcode: &str| match opcode.parse() {
             Ok(number) => names.by_number.contains_key(&number),
             Err(_) => names.heads.contains_key(opcode),
@@ -71,26 +71,29 @@ impl<'a> Evidence<'a> {
     }
 
     /// Development builds renumber their opcodes often, and another build's names would look right.
-    fn has_numbers_of(&self, names: &Names) -> bool {
+    fn has_numbers_of(&self, names: &BuildNames) -> bool {
         !self.is_numbered() || self.flagged == names.flagged && self.has_misses_of(names)
     }
 
     /// Whether every numbered opcode that missed is, by `names`, one that can.
-    fn has_misses_of(&self, names: &Names) -> bool {
+    fn has_misses_of(&self, names: &BuildNames) -> bool {
         let is_member = |number| names.by_number.get(number).is_some_and(|op| names.head(op).is_some());
         self.missed.difference(&self.flagged).all(is_member)
     }
 
     /// The release that fits best. Of equals it is the oldest, unless a key says otherwise.
-    fn best(&self, releases: impl Iterator<Item = &'static Release>) -> Option<(&'static Release, Names)> {
-        let mut fits: Vec<_> = releases.map(|release| (release, Names::of(release))).collect();
+    fn best(
+        &self,
+        releases: impl Iterator<Item = &'static Release>,
+    ) -> Option<(&'static Release, BuildNames)> {
+        let mut fits: Vec<_> = releases.map(|release| (release, BuildNames::of(release))).collect();
         if self.is_numbered() || self.marks.has(Marks::SINCE_3_15) {
             fits.reverse();
         }
         fits.into_iter().min_by_key(|(_, names)| (!self.has_numbers_of(names), self.unknown_to(names).len()))
     }
 
-    pub fn detected(&self) -> (&'static Release, Names) {
+    pub fn detected(&self) -> (&'static Release, BuildNames) {
         self.best(self.marks.candidates().iter()).expect("every layout has a release")
     }
 
@@ -103,7 +106,7 @@ impl<'a> Evidence<'a> {
             let newest = RELEASES.iter().rfind(|release| minor(release.version) <= Some(wanted));
             let release =
                 RELEASES.iter().find(|release| release.version == stated).or(newest).unwrap_or(release);
-            choice = Choice { version: stated.clone(), release, names: Names::of(release), ..choice };
+            choice = Choice { version: stated.clone(), release, names: BuildNames::of(release), ..choice };
         }
         match naming {
             Naming::Detected => self.use_embedded(&mut choice, embedded),
@@ -150,7 +153,7 @@ impl<'a> Evidence<'a> {
         );
         choice.version = format!("3.{}", tree.minor);
         choice.names =
-            Names { last_common_failure: choice.release.last_common_failure, ..tree.names.clone() };
+            BuildNames { last_common_failure: choice.release.last_common_failure, ..tree.names.clone() };
         Ok(())
     }
 

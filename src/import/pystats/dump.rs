@@ -19,9 +19,9 @@ const TRUNCATED_REMEDY: &str = "Wait until the process that writes it has exited
 
 /// The sum of some dumps. Its size depends on the number of keys, not of dumps.
 #[derive(Default)]
-pub(super) struct Totals<'a> {
+pub(super) struct DumpSum<'a> {
     counters: IndexMap<Box<str>, Counter<'a>, BuildHasherDefault<KeyHasher>>,
-    first: Option<Build<'a>>,
+    first: Option<BuildMarks<'a>>,
     files: i128,
     warnings: Vec<String>,
 }
@@ -40,7 +40,7 @@ struct Counter<'a> {
 }
 
 /// What every dump of one build shows of it.
-struct Build<'a> {
+struct BuildMarks<'a> {
     generation: String,
     /// A digest of the opcodes that are flagged as specializable.
     flags: u64,
@@ -77,7 +77,7 @@ impl Counter<'_> {
     }
 }
 
-impl<'a> Totals<'a> {
+impl<'a> DumpSum<'a> {
     /// Adds the dump `text`, which came from `path`.
     pub fn add_dump(&mut self, path: &'a Path, text: &[u8]) -> anyhow::Result<()> {
         let place = path.display();
@@ -132,7 +132,7 @@ impl<'a> Totals<'a> {
         let keys = landmarks.iter().filter_map(|&index| self.counters.get_index(index));
         let flags = keys.fold(0, |digest, (key, _)| digest ^ xxh3_64(key.as_bytes()));
         self.files += 1;
-        self.expect_build(Build { generation: marks.generation(), flags, path })
+        self.expect_build(BuildMarks { generation: marks.generation(), flags, path })
     }
 
     /// The counter and number on the first line of `text`, and the text after it, if that counter is the
@@ -169,7 +169,7 @@ impl<'a> Totals<'a> {
         Some((index, value))
     }
 
-    fn expect_build(&mut self, build: Build<'a>) -> anyhow::Result<()> {
+    fn expect_build(&mut self, build: BuildMarks<'a>) -> anyhow::Result<()> {
         let Some(first) = &self.first else {
             self.first = Some(build);
             return Ok(());
@@ -317,9 +317,9 @@ mod tests {
             for &(key, value, ..) in dumps.iter().flatten() {
                 *expected.entry(KEYS[key].into()).or_default() += i128::from(value);
             }
-            let mut all = Totals::default();
+            let mut all = DumpSum::default();
             for batch in dumps.chunks(batch) {
-                let mut totals = Totals::default();
+                let mut totals = DumpSum::default();
                 batch.iter().for_each(|lines| totals.add_dump("a".as_ref(), text(lines).as_bytes()).unwrap());
                 all.add_totals(totals).unwrap();
             }
@@ -332,7 +332,7 @@ mod tests {
         fn a_dump_cut_before_its_last_number_is_refused(lines in lines(), cut: prop::sample::Index) {
             let text = text(&lines);
             let cut = &text.as_bytes()[..cut.index(text.len() - 1)];
-            prop_assert!(Totals::default().add_dump("a".as_ref(), cut).is_err());
+            prop_assert!(DumpSum::default().add_dump("a".as_ref(), cut).is_err());
         }
     }
 }

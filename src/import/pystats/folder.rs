@@ -1,6 +1,6 @@
 //! A folder of dumps, and whatever else has strayed into it.
 
-use super::dump::{self, Totals};
+use super::dump::{self, DumpSum};
 use super::file::{read_file, without_bom};
 use super::keys::some_of;
 use super::raw::Raw;
@@ -28,7 +28,7 @@ pub(super) fn read(folder: &Path) -> anyhow::Result<Raw> {
     let batches: Vec<_> =
         paths.par_chunks(paths.len().div_ceil(MAX_BATCHES).max(MIN_BATCH)).map(read_batch).collect();
 
-    let (mut totals, mut strays) = (Totals::default(), Vec::new());
+    let (mut totals, mut strays) = (DumpSum::default(), Vec::new());
     for batch in batches {
         let (more, more_strays) = batch?;
         totals.add_totals(more)?;
@@ -49,8 +49,8 @@ pub(super) fn read(folder: &Path) -> anyhow::Result<Raw> {
 }
 
 /// The sum of the dumps among `paths`, and the names of the rest.
-fn read_batch(paths: &[PathBuf]) -> anyhow::Result<(Totals<'_>, Vec<String>)> {
-    let (mut totals, mut strays, mut bytes) = (Totals::default(), Vec::new(), Vec::new());
+fn read_batch(paths: &[PathBuf]) -> anyhow::Result<(DumpSum<'_>, Vec<String>)> {
+    let (mut totals, mut strays, mut bytes) = (DumpSum::default(), Vec::new(), Vec::new());
     for path in paths {
         if is_dump(path)? {
             read_file(path, &mut bytes)?;

@@ -17,7 +17,7 @@ mod summary;
 pub use choice::Naming;
 pub use keys::base_uop;
 pub(crate) use keys::{some_of, split_key};
-pub use names::Names;
+pub use names::BuildNames;
 pub use release::{Release, versions};
 pub use sizes::apply_sizes;
 pub use source_tree::SourceTree;
@@ -50,7 +50,7 @@ pub fn parse(path: &Path, bytes: &[u8], naming: &Naming) -> anyhow::Result<Stats
     let raw = if text.trim_ascii_start().starts_with(b"{") {
         summary::read(text).with_context(place)?
     } else {
-        let mut totals = dump::Totals::default();
+        let mut totals = dump::DumpSum::default();
         totals.add_dump(path, text)?;
         totals.finish()
     };

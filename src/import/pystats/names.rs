@@ -25,7 +25,7 @@ pub(super) type Defines = BTreeMap<u32, Vec<String>>;
 
 /// The names of one build.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Names {
+pub struct BuildNames {
     pub(super) by_number: BTreeMap<u32, String>,
     /// Every opcode, with the head of its family if it is a form of another.
     pub(super) heads: BTreeMap<String, Option<String>>,
@@ -35,7 +35,7 @@ pub struct Names {
     pub(super) last_common_failure: u32,
 }
 
-impl Names {
+impl BuildNames {
     pub(super) fn of(release: &Release) -> Self {
         let mut names = Self {
             failures: defines(numbered(release.failures)),

@@ -1,7 +1,7 @@
 //! Names from the source of a development build.
 
 use super::file::{read_file, without_bom};
-use super::names::{Names, defines};
+use super::names::{BuildNames, defines};
 use anyhow::{Context, ensure};
 use std::path::Path;
 
@@ -18,7 +18,7 @@ const FILES: [&[&str]; 5] = [
 #[derive(Clone, Debug)]
 pub struct SourceTree {
     pub(super) minor: u32,
-    pub(super) names: Names,
+    pub(super) names: BuildNames,
 }
 
 impl SourceTree {
@@ -43,10 +43,10 @@ impl SourceTree {
     pub fn parse([patchlevel, specialize, ids, metadata, pystats]: [&str; 5]) -> anyhow::Result<Self> {
         let minor = macros(patchlevel, "PY_MINOR_VERSION").next();
         let (minor, _) = minor.context("Include/patchlevel.h defines no PY_MINOR_VERSION")?;
-        let mut names = Names {
+        let mut names = BuildNames {
             failures: defines(macros(specialize, "SPEC_FAIL_")),
             call_kinds: defines(macros(pystats, "EVAL_CALL_")),
-            ..Names::default()
+            ..BuildNames::default()
         };
         // The same header has limits and operator codes, whose values are also those of opcodes.
         let is_opcode =

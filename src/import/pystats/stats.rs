@@ -2,7 +2,7 @@
 
 use super::choice::{Choice, Evidence, Naming};
 use super::keys::{Rule, index, split_key};
-use super::names::Names;
+use super::names::BuildNames;
 use super::raw::Raw;
 use super::release::Release;
 use crate::legacy::Runtime;
@@ -27,7 +27,7 @@ pub struct Stats {
     /// The layout that it has.
     pub release: &'static Release,
     /// The names of its build.
-    pub names: Names,
+    pub names: BuildNames,
     /// How many dumps it adds up.
     pub files: Option<i128>,
     /// The interpreter's instructions.
@@ -188,7 +188,7 @@ impl OpStats {
 }
 
 /// `key`, with names in place of opcode numbers.
-fn with_names(key: String, names: &Names) -> String {
+fn with_names(key: String, names: &BuildNames) -> String {
     let name = |number: &str| {
         let number = number.parse().ok().filter(|_| !names.by_number.is_empty())?;
         Some(names.by_number.get(&number).cloned().unwrap_or_else(|| format!("<{number}>")))

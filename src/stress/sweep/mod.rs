@@ -3,10 +3,11 @@
 mod point;
 mod table;
 
-use super::ending::Ending;
 use super::error::Error;
 use super::replay::Replay;
+use super::trial_end::TrialEnd;
 use super::{judge, trial};
+use crate::profile::Profile;
 use crate::record::Settings;
 use crate::render::Report;
 use point::{Measured, Point};
@@ -48,7 +49,7 @@ pub struct Swept {
     /// Its tables.
     pub report: Report,
     /// How a run that did not succeed ended: an interruption, if there was one.
-    pub failure: Option<Ending>,
+    pub failure: Option<TrialEnd>,
 }
 
 impl Sweep {
@@ -66,16 +67,18 @@ impl Sweep {
                 light: true,
                 jit: self.jit.then_some(true),
                 thresholds: thresholds.clone(),
+                light: true,
                 ..Settings::default()
             };
             trial::record(command, settings, limit)
         };
         progress("warming up".into());
         let warmup = run(&BTreeMap::new(), None)?;
-        trial::require_cpython(&warmup.profile, Ending::of(&warmup))?;
-        let mut interruption = match Ending::of(&warmup) {
-            Ending::SUCCESS => None,
-            stop @ Ending::Interrupted(_) => Some(stop),
+        let stock = Profile::from(&warmup.profile);
+        trial::require_cpython(&stock, TrialEnd::of(&warmup))?;
+        let mut interruption = match TrialEnd::of(&warmup) {
+            TrialEnd::SUCCESS => None,
+            stop @ TrialEnd::Interrupted(_) => Some(stop),
             ending => {
                 return Err(Error::Sweep(format!(
                     "the command gives {ending} at the stock thresholds; make it pass first"
@@ -94,13 +97,14 @@ impl Sweep {
                     point.name()
                 ));
                 let outcome = run(&point.thresholds, Some(judge::hang_limit(warmup.elapsed) * PATIENCE))?;
-                match Ending::of(&outcome) {
-                    Ending::SUCCESS => {
-                        point.require_in_force(&outcome.profile)?;
-                        point.measured.add(&outcome.profile);
-                        gaps.extend(trial::gaps(&outcome.profile).map(trial::gap_note));
+                match TrialEnd::of(&outcome) {
+                    TrialEnd::SUCCESS => {
+                        let profile = Profile::from(&outcome.profile);
+                        point.require_in_force(&profile)?;
+                        point.measured.add(&profile);
+                        gaps.extend(trial::gaps(&profile).map(trial::gap_note));
                     }
-                    stop @ Ending::Interrupted(_) => interruption = Some(stop),
+                    stop @ TrialEnd::Interrupted(_) => interruption = Some(stop),
                     ending => {
                         notes.push(format!(
                             "With {}, the command gave {ending}. `opcost stress` can say why.",
@@ -114,12 +118,8 @@ impl Sweep {
         notes.extend(interruption.map(|_| "Interrupted, so some points have fewer runs or none.".into()));
         notes.extend(gaps);
         let thresholds: Vec<_> = self.axes.iter().map(|axis| axis.name.as_str()).collect();
-        let tables = warmup
-            .profile
-            .recordings
-            .iter()
-            .map(|recording| table(&thresholds, &points, recording))
-            .collect();
+        let tables =
+            stock.recordings.iter().map(|recording| table(&thresholds, &points, recording)).collect();
         let report = Report {
             title: format!("Sweep of {}", trial::quoted(&self.command)),
             notes,

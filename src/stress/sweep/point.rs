@@ -1,11 +1,9 @@
 //! One point of a sweep's grid, and what its runs measured.
 
-use crate::analysis;
-use crate::legacy::Profile;
-use crate::render::Cell;
-use crate::stress::ending::Ending;
+use crate::profile::Profile;
 use crate::stress::error::Error;
-use crate::stress::push::{self, Identity, identity};
+use crate::stress::figures::{BuildKey, Figures};
+use crate::stress::trial_end::TrialEnd;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -14,7 +12,7 @@ use std::time::Duration;
 pub struct Point {
     pub thresholds: BTreeMap<String, u32>,
     pub measured: Measured,
-    pub failure: Option<Ending>,
+    pub failure: Option<TrialEnd>,
 }
 
 impl Point {
@@ -40,11 +38,8 @@ impl Point {
 pub struct Measured {
     pub seconds: Vec<f64>,
     /// For each runtime, its figures in each run.
-    pub figures: BTreeMap<Identity, Vec<Figures>>,
+    figures: BTreeMap<BuildKey, Vec<Figures>>,
 }
-
-/// Traces, their bytes, the JIT's share and the cost.
-pub type Figures = [Cell; 4];
 
 impl Measured {
     pub fn add(&mut self, profile: &Profile) {
@@ -52,15 +47,14 @@ impl Measured {
             profile.runs.iter().flat_map(|run| [run.user_ns, run.system_ns]).flatten().sum();
         self.seconds.push(Duration::from_nanos(nanoseconds).as_secs_f64());
         for recording in &profile.recordings {
-            let cost: Option<u128> = analysis::tier_totals(recording).values().map(|total| total.cost).sum();
-            let counts = &recording.counts;
-            let figures = [
-                counts.traces_compiled.into(),
-                counts.jit_code_bytes.into(),
-                push::jit_share(recording).into(),
-                cost.and_then(|cost| i128::try_from(cost).ok()).into(),
-            ];
-            self.figures.entry(identity(recording)).or_default().push(figures);
+            self.figures.entry(BuildKey::of(recording)).or_default().push(Figures::of(recording));
         }
+    }
+
+    /// The figures of the run in which `build` had its median cost.
+    pub fn median(&self, build: &BuildKey) -> Figures {
+        let mut runs = self.figures.get(build).cloned().unwrap_or_default();
+        runs.sort_by_key(|figures| figures.cost);
+        runs.get(runs.len() / 2).copied().unwrap_or_default()
     }
 }

@@ -1,9 +1,9 @@
 //! What the runs of a sweep measured, as a table.
 
-use super::point::{Figures, Point};
-use crate::legacy::Recording;
+use super::point::Point;
+use crate::profile::Recording;
 use crate::render::{Audience, Cell, Column, Kind, Row, Table};
-use crate::stress::push::identity;
+use crate::stress::figures::BuildKey;
 
 /// The table for the runtime of `recording`, which starts with a column for each of `thresholds`.
 pub fn table(thresholds: &[&str], points: &[Point], recording: &Recording) -> Table {
@@ -38,10 +38,12 @@ pub fn table(thresholds: &[&str], points: &[Point], recording: &Recording) -> Ta
             extreme(f64::max),
             change,
         ]);
-        cells.extend(
-            point.measured.figures.get(&identity(recording)).map(|runs| median(runs)).unwrap_or_default(),
-        );
+        let median = point.measured.median(&BuildKey::of(recording));
         cells.extend([
+            median.traces.into(),
+            median.jit_code_bytes.into(),
+            median.jit_share.into(),
+            median.cost.into(),
             (point.measured.seconds.len() as u64).into(),
             point.failure.map(|ending| ending.to_string()).into(),
         ]);
@@ -58,12 +60,6 @@ pub fn table(thresholds: &[&str], points: &[Point], recording: &Recording) -> Ta
         notes: vec![note.into()],
         ..Table::default()
     }
-}
-
-fn median(runs: &[Figures]) -> Figures {
-    let mut runs: Vec<_> = runs.iter().collect();
-    runs.sort_by_key(|[.., cost]| if let Cell::Int(cost) = cost { *cost } else { 0 });
-    runs[runs.len() / 2].clone()
 }
 
 fn mean(samples: &[f64]) -> f64 {

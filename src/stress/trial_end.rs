@@ -1,6 +1,6 @@
 //! How a run ended.
 
-use crate::legacy::Exit;
+use crate::profile::Exit;
 use crate::record::Outcome;
 use std::fmt;
 
@@ -16,7 +16,7 @@ const CRASHES: [(i32, &str); 6] = [
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+pub enum TrialEnd {
     /// By itself.
     Exit(Exit),
     /// At its time limit.
@@ -25,7 +25,7 @@ pub enum Ending {
     Interrupted(u8),
 }
 
-impl Ending {
+impl TrialEnd {
     /// The ending of a command that succeeds.
     pub const SUCCESS: Self = Self::Exit(Exit::Status(0));
 
@@ -35,7 +35,7 @@ impl Ending {
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for TrialEnd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Exit(Exit::Status(status)) => write!(f, "exit status {status}"),
