@@ -104,7 +104,6 @@ impl Subject {
             thresholds: if mode == Mode::Aggressive { self.thresholds.clone() } else { BTreeMap::new() },
             only_sites: allowed.map(|sites| sites.iter().map(|site| site.name.clone()).collect()),
             log_sites: allowed.is_none(),
-            light: true,
             ..Settings::default()
         }
     }

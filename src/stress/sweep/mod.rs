@@ -67,7 +67,6 @@ impl Sweep {
                 light: true,
                 jit: self.jit.then_some(true),
                 thresholds: thresholds.clone(),
-                light: true,
                 ..Settings::default()
             };
             trial::record(command, settings, limit)
