@@ -45,7 +45,8 @@ struct Finder<'a> {
 
 pub fn outline(image: &Image<'_>, build: &Build) -> Outline {
     let Some(graph) = CallGraph::parse(image.file) else { return Outline::default() };
-    let Some((evaluation, handlers)) = evaluation::find(image, &graph, build) else {
+    let Some((evaluation, handlers)) = evaluation::find(image, &graph, build.table, &build.probe.opcodes)
+    else {
         return Outline::default();
     };
     let finder = Finder { image, graph: &graph, build, handlers };
