@@ -42,9 +42,9 @@ pub struct Args {
     /// Show the stack-cache variants of a uop (_NOP_r00, _NOP_r11) as one row
     #[arg(long)]
     roll_up: bool,
-    /// How to write the report
-    #[arg(long, value_enum, default_value = "markdown")]
-    format: Format,
+    /// How to write the report [default: what FILE's extension names, or markdown]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
     /// Write the report to FILE
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -112,17 +112,22 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let subject =
         inputs.get(1).map_or(Subject::One(&inputs[0]), |head| Subject::Comparison(&inputs[0], head));
     let report = pystats::report(subject, Options { roll_up: args.roll_up });
-    output::emit(&report, args.format, args.output.as_deref())?;
+    output::emit(&report, args.format(), args.output.as_deref())?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
+    fn format(&self) -> Format {
+        let named = Some(Format::for_file(self.output.as_deref())).filter(|&format| format != Format::Table);
+        self.format.or(named).unwrap_or(Format::Markdown)
+    }
+
     fn check(&self) -> anyhow::Result<()> {
         ensure!(
             self.inputs.len() <= 2,
             "give one input, or two to compare; to add up dumps, give their folder"
         );
-        ensure!(self.format != Format::Callgrind, "pystats has no counts by line; choose another --format");
+        ensure!(self.format() != Format::Callgrind, "pystats has no counts by line; choose another --format");
         if self.inputs.len() == 2 {
             ensure!(self.json_output.is_none(), "--json-output takes one input; write each side on its own");
         } else {

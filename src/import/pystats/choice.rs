@@ -3,7 +3,7 @@
 use super::keys::{some_of, split_key};
 use super::names::BuildNames;
 use super::raw::Embedded;
-use super::release::{Marks, RELEASES, Release, minor};
+use super::release::{Marks, RELEASES, Release, minor, newest_minor};
 use super::source_tree::SourceTree;
 use anyhow::{Context, ensure};
 use indexmap::IndexMap;
@@ -70,6 +70,12 @@ impl<'a> Evidence<'a> {
         self.opcodes.iter().copied().filter(|opcode| !is_known(opcode)).collect()
     }
 
+    /// Whether it has an opcode that no release has had.
+    fn has_new_opcodes(&self) -> bool {
+        let known: Vec<_> = RELEASES.iter().map(BuildNames::of).collect();
+        self.opcodes.iter().any(|&opcode| known.iter().all(|names| !names.heads.contains_key(opcode)))
+    }
+
     /// Development builds renumber their opcodes often, and another build's names would look right.
     fn has_numbers_of(&self, names: &BuildNames) -> bool {
         !self.is_numbered() || self.flagged == names.flagged && self.has_misses_of(names)
@@ -117,12 +123,16 @@ impl<'a> Evidence<'a> {
         if !unknown.is_empty() && choice.names.knows_families() {
             choice.notes.push(format!(
                 "CPython {} has no opcode {}, so these counts may be of a development build. {REMEDY}.",
-                choice.version,
+                if matches!(naming, Naming::Source(_)) { &choice.version } else { choice.release.version },
                 some_of(&unknown)
             ));
         }
         if matches!(naming, Naming::Detected) {
             embedded.specialized.iter().for_each(|opcode| choice.names.add_specialized(opcode));
+            let newest = newest_minor().filter(|&newest| minor(&choice.version) == Some(newest));
+            if let Some(newest) = newest.filter(|_| embedded.version.is_none() && self.has_new_opcodes()) {
+                choice.version = format!("3.{} or later", newest + 1);
+            }
         }
         Ok(choice)
     }

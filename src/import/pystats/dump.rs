@@ -1,6 +1,7 @@
 //! The text of dumps, added up as it is read.
 
-use super::keys::{Rule, canonical, is_reserved};
+use super::keys::{Rule, canonical, is_reserved, split_key};
+use super::names::BuildNames;
 use super::raw::Raw;
 use super::release::{LAST_KEYS, Marks};
 use anyhow::{anyhow, bail, ensure};
@@ -115,24 +116,40 @@ impl<'a> DumpSum<'a> {
             !marks.is_mixed(),
             "{place} mixes the keys of several CPython versions; give each its own file"
         );
-        let is_flag = |index: &usize| self.counters[*index].rule == Rule::Flag;
-        let last_key = marks.last_key();
-        let times = |wanted| landmarks.iter().filter(|index| Some(**index) == wanted).count();
-        ensure!(
-            times(self.counters.get_index_of(last_key)) >= times(landmarks.first().copied()).max(1),
-            "{place} is truncated: it lacks its last line, `{last_key}`. {TRUNCATED_REMEDY}"
-        );
+        self.expect_whole(path, marks, &landmarks)?;
         if text.last().is_some_and(u8::is_ascii_digit) && !text.ends_with(b" 0") {
             self.warnings
                 .push(format!("`{place}` does not end in a newline: its last number may be cut short."));
         }
-        landmarks.retain(is_flag);
+        landmarks.retain(|&index| self.counters[index].rule == Rule::Flag);
         landmarks.sort_unstable();
         landmarks.dedup();
         let keys = landmarks.iter().filter_map(|&index| self.counters.get_index(index));
         let flags = keys.fold(0, |digest, (key, _)| digest ^ xxh3_64(key.as_bytes()));
         self.files += 1;
         self.expect_build(BuildMarks { generation: marks.generation(), flags, path })
+    }
+
+    /// Checks that each dump in a file has its first line and its last.
+    fn expect_whole(&self, path: &Path, marks: Marks, landmarks: &[usize]) -> anyhow::Result<()> {
+        let (place, first_key, last_key) = (path.display(), marks.first_key(), marks.last_key());
+        let keys = || landmarks.iter().filter_map(|&index| Some(&**self.counters.get_index(index)?.0));
+        let times = |wanted| keys().filter(|&key| Some(key) == wanted).count();
+        let (starts, ends) = (times(keys().next()), times(Some(last_key)));
+        ensure!(
+            ends >= starts.max(1),
+            "{place} is truncated: it lacks its last line, `{last_key}`. {TRUNCATED_REMEDY}"
+        );
+        let is_renumbered = || {
+            let flagged = keys().filter_map(|key| split_key(key, "opcode")?.0.parse().ok()).collect();
+            !marks.candidates().iter().any(|release| BuildNames::of(release).flagged.is_superset(&flagged))
+        };
+        ensure!(
+            times(Some(first_key)) >= ends || starts >= ends && is_renumbered(),
+            "{place} is truncated: it lacks its first line, `{first_key}`. Capture the whole dump again, or \
+             remove the file"
+        );
+        Ok(())
     }
 
     /// The counter and number on the first line of `text`, and the text after it, if that counter is the
@@ -284,6 +301,7 @@ mod tests {
     use proptest::prelude::*;
     use std::collections::BTreeMap;
 
+    const FIRST_KEY: &str = "opcode[BINARY_SLICE].specializable";
     /// Keys that are prefixes of one another, to mislead the guess at the next line.
     const KEYS: [&str; 5] = ["Frames", "Frames 1", "Frames pushed", "opcode[A].x", "opcode[A].x[1]"];
     const ENDINGS: [&str; 4] = ["\n", "\r\n", " \n", "\n\n"];
@@ -298,11 +316,7 @@ mod tests {
             let pad = if is_padded { " " } else { "" };
             format!("{pad}{}{pad}: {value}{}", KEYS[key], ENDINGS[ending])
         };
-        format!(
-            "opcode[A].specializable : 1\n{}{}: 0\n",
-            lines.iter().map(line).collect::<String>(),
-            LAST_KEYS[3]
-        )
+        format!("{FIRST_KEY} : 1\n{}{}: 0\n", lines.iter().map(line).collect::<String>(), LAST_KEYS[3])
     }
 
     proptest! {
@@ -313,7 +327,7 @@ mod tests {
             dumps in prop::collection::vec(lines(), 1..6),
             batch in 1..6usize,
         ) {
-            let mut expected = BTreeMap::from([("opcode[A].specializable".to_owned(), 1), (LAST_KEYS[3].into(), 0)]);
+            let mut expected = BTreeMap::from([(FIRST_KEY.to_owned(), 1), (LAST_KEYS[3].into(), 0)]);
             for &(key, value, ..) in dumps.iter().flatten() {
                 *expected.entry(KEYS[key].into()).or_default() += i128::from(value);
             }
@@ -333,6 +347,13 @@ mod tests {
             let text = text(&lines);
             let cut = &text.as_bytes()[..cut.index(text.len() - 1)];
             prop_assert!(DumpSum::default().add_dump("a".as_ref(), cut).is_err());
+        }
+
+        #[test]
+        fn a_dump_without_its_start_is_refused(lines in lines(), cut: prop::sample::Index) {
+            let text = text(&lines);
+            let rest = &text.as_bytes()[1 + cut.index(text.len())..];
+            prop_assert!(DumpSum::default().add_dump("a".as_ref(), rest).is_err());
         }
     }
 }

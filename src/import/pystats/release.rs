@@ -46,6 +46,11 @@ pub fn versions() -> impl Iterator<Item = &'static str> {
     RELEASES.iter().map(|release| release.version)
 }
 
+/// The minor version of the newest release. Later ones may write the same keys.
+pub(super) fn newest_minor() -> Option<u32> {
+    versions().last().and_then(minor)
+}
+
 /// The 14 of `3.14.8`.
 pub(super) fn minor(version: &str) -> Option<u32> {
     version.strip_prefix("3.")?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
@@ -57,6 +62,14 @@ pub(super) const LAST_KEYS: [&str; 4] = [
     "Object method cache dunder misses",
     "GC[2] objects collected",
     "Rare event (watched_globals_modification)",
+];
+
+/// Their first keys, in the same order.
+const FIRST_KEYS: [&str; 4] = [
+    "opcode[93].specializable",
+    "opcode[26].specializable",
+    "opcode[11].specializable",
+    "opcode[BINARY_SLICE].specializable",
 ];
 
 /// The signs of a version among some keys.
@@ -127,6 +140,12 @@ impl Marks {
     /// The key without which a dump is cut short.
     pub fn last_key(self) -> &'static str {
         self.layout().1
+    }
+
+    /// The key without which a dump has lost its start, unless its build numbers opcodes in its own way.
+    pub fn first_key(self) -> &'static str {
+        let layout = LAST_KEYS.iter().position(|&key| key == self.last_key());
+        FIRST_KEYS[layout.filter(|_| self.has(Self::NUMBERED_OPCODES)).unwrap_or(3)]
     }
 
     /// The same for every dump of one build: `3.13`, `3.14 or later`.

@@ -85,6 +85,25 @@ fn a_truncated_dump_is_an_error() {
 }
 
 #[test]
+fn a_dump_without_its_start_is_an_error() {
+    for text in [V3_11, V3_13, V3_14] {
+        let second_line = text.find('\n').unwrap() + 1;
+        let at_a_flag = text[..text.rfind(".specializable").unwrap()].rfind('\n').unwrap() + 1;
+        for start in [3, second_line, 4096, at_a_flag, text.rfind("opcode[").unwrap()] {
+            let cut = &text[start..];
+            let scratch = Dumps::with(&[("d/whole.txt", text), ("d/cut.txt", cut)]);
+            scratch.write("first.txt", &[cut, text].concat());
+            for input in ["d", "d/cut.txt", "first.txt"] {
+                scratch.assert_refuses(&[input], &[".txt is truncated", "first line"]);
+            }
+            assert_eq!(scratch.run(&["diff", "d/whole.txt", "d/cut.txt"]).status.code(), Some(2));
+        }
+        let second_is_cut = text.to_owned() + &text[second_line..];
+        Dumps::with(&[("a.txt", &second_is_cut)]).assert_refuses(&["a.txt"], &["first line"]);
+    }
+}
+
+#[test]
 fn a_bad_line_is_named() {
     for line in
         ["Frames pushed: 1,000", "Frames pushed: -1", "Frames pushed:", "x: 18446744073709551616", "oops"]

@@ -131,6 +131,26 @@ fn every_format_has_the_counts() {
 }
 
 #[test]
+fn an_output_s_extension_chooses_the_format() {
+    let scratch = Dumps::with(&[("a.txt", V3_14)]);
+    let written = |args: &[&str]| {
+        scratch.stdout(&[&["pystats", "a.txt", "-o"], args].concat());
+        std::fs::read_to_string(scratch.path(args[0])).unwrap()
+    };
+    for (file, format) in [
+        ("x.html", "html"),
+        ("x.JSON", "json"),
+        ("x.csv", "csv"),
+        ("x.md", "markdown"),
+        ("x.out", "markdown"),
+    ] {
+        assert!(written(&[file]) == scratch.stdout(&["pystats", "a.txt", "--format", format]), "{file}");
+    }
+    assert!(written(&["x.html", "--format", "markdown"]).contains("\n| Name | Count |"));
+    scratch.assert_refuses(&["a.txt", "-o", "x.callgrind"], &["no counts by line"]);
+}
+
+#[test]
 fn a_family_s_figures() {
     let text = dump(
         "opcode[LOAD_ATTR].specializable : 1

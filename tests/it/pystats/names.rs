@@ -11,7 +11,8 @@ if sys.version_info < (3, 13):
     lines = [f"opcode[{n}].specializable : 1" for n in flagged] + [f"opcode[{n}].execution_count : {n}" for n in ops.values()]
     lines += ["Calls via PyEval_EvalFrame[0] : 0", "Object method cache dunder misses: 0"]
 else:
-    lines = [f"opcode[{name}].execution_count : {n}" for name, n in ops.items()]
+    lines = ["opcode[BINARY_SLICE].specializable : 1"]
+    lines += [f"opcode[{name}].execution_count : {n}" for name, n in ops.items()]
     lines += ["Object increfs: 0" if sys.version_info < (3, 14) else "Object mortal increfs: 0"]
     lines += ["Rare event (watched_globals_modification): 0"]
 hits = sum(ops[name] for family in opcode._specializations.values() for name in family if "__" not in name)
@@ -110,4 +111,20 @@ fn a_new_opcode_is_pointed_out_until_a_source_tree_explains_it() {
     let report = scratch.report(&["a.txt", "--source-tree", "src"]);
     assert_eq!((&report["title"], &report["notes"]), (&json!("Pystats of CPython 3.16"), &json!([])));
     assert_eq!(row(&report, "effectiveness", "Specialized hits")["count"], 7);
+}
+
+#[test]
+fn a_dump_of_a_later_version_does_not_pass_for_the_newest() {
+    let text = dump("opcode[GET_ITER_VIRTUAL].execution_count : 2\nopcode[TOSS_TWO].execution_count : 7");
+    let scratch =
+        source_tree(16, &[("a.txt", &text), ("alpha.txt", &text.replace("TOSS_TWO", "GET_YIELD_FROM_ITER"))]);
+    let report = scratch.report(&["a.txt", "--json-output", "a.json"]);
+    assert_eq!(report["title"], "Pystats of CPython 3.16 or later");
+    assert_notes(&report, "CPython 3.15 has no opcode `TOSS_TWO`");
+    assert_eq!(scratch.report(&["a.json"]), report);
+    scratch.assert_refuses(&["a.txt", "--sizes-from", &python("3.15")], &["3.16 or later", "3.15.1"]);
+    let ranked = scratch.run(&["report", "a.txt", "--sizes-from", &python("3.15")]);
+    assert_eq!(ranked.status.code(), Some(2));
+    assert_eq!(scratch.report(&["a.txt", "--python-version", "3.15"])["title"], "Pystats of CPython 3.15");
+    assert_ne!(scratch.report(&["alpha.txt"])["title"], report["title"]);
 }
