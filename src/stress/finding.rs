@@ -33,6 +33,8 @@ pub enum Conclusion {
     Intermittent(Mode),
     /// A later reference run ended this way, unlike the first.
     UnsteadyReference(TrialEnd),
+    /// This mode always printed other times than the reference, which may be results or measurements.
+    OtherTimes(Mode),
     /// Nothing differed, but the command fails in the reference too.
     AlwaysFails,
     /// Nothing differed, but the JIT compiled nothing of the program, or nothing was specialized.
@@ -52,7 +54,8 @@ impl Conclusion {
             Self::Same => Verdict::Same,
             Self::Diverged(_) => Verdict::Diverged,
             Self::Intermittent(_) | Self::UnsteadyReference(_) => Verdict::Flaky,
-            Self::AlwaysFails
+            Self::OtherTimes(_)
+            | Self::AlwaysFails
             | Self::NothingCompiled
             | Self::Incomplete
             | Self::OutOfTime
@@ -83,6 +86,18 @@ pub struct Narrowing {
     pub runs: usize,
     /// Whether each of them is needed. The budget or Ctrl-C may end the search before that is known.
     pub is_minimal: bool,
+}
+
+impl Narrowing {
+    /// The sites that are known to be needed.
+    pub fn culprits(&self) -> &[FiredSite] {
+        if self.is_minimal { &self.sites } else { &[] }
+    }
+
+    /// The sites that an unfinished search has left, if it has ruled any out. Most may be innocent.
+    pub fn suspects(&self) -> &[FiredSite] {
+        if !self.is_minimal && self.sites.len() < self.fired { &self.sites } else { &[] }
+    }
 }
 
 /// What a stress test found.

@@ -111,7 +111,10 @@ impl<E, R: FnMut(TrialRequest) -> Result<Trial, E>> Judge<R> {
             } else if trials.len() >= MOST_RUNS || trials.len() >= least && (hangs || start.elapsed() > QUICK)
             {
                 let recurs = differing * 4 >= trials.len() * 3;
-                return Ok(Some(if recurs {
+                let mut differences = trials.iter().flat_map(|each| &each.difference);
+                return Ok(Some(if differences.all(|difference| difference.may_be_measured) {
+                    Conclusion::OtherTimes(mode)
+                } else if recurs {
                     Conclusion::Diverged(mode)
                 } else {
                     Conclusion::Intermittent(mode)
@@ -152,8 +155,11 @@ impl<E, R: FnMut(TrialRequest) -> Result<Trial, E>> Judge<R> {
         } else if is_repeat {
             trial.profile = Default::default();
         }
-        let difference = if mode == Mode::Reference && ending == self.reference.ending {
-            self.reference.learn(&trial);
+        let ends_alike = ending == self.reference.ending;
+        if ends_alike {
+            self.reference.learn(mode, &trial);
+        }
+        let difference = if mode == Mode::Reference && ends_alike {
             for earlier in self.trials.values_mut().flatten().filter(|each| each.difference.is_some()) {
                 earlier.difference = self.reference.compare(&earlier.trial);
             }
@@ -194,7 +200,7 @@ impl<E, R: FnMut(TrialRequest) -> Result<Trial, E>> Judge<R> {
         let mut diverges = |allowed: &[FiredSite]| {
             runs += 1;
             let trial = self.attempt(mode, Some(allowed), self.hang_limit)?;
-            Ok(self.reference.compare(&trial).is_some())
+            Ok(self.reference.compare(&trial).is_some_and(|difference| !difference.may_be_measured))
         };
         let search = match diverges(&sites) {
             Ok(false) => return Ok(None),
@@ -210,7 +216,9 @@ impl<E, R: FnMut(TrialRequest) -> Result<Trial, E>> Judge<R> {
     fn finding(self, conclusion: Conclusion, narrowing: Option<Narrowing>) -> Finding {
         let Self { reference, trials, budget, .. } = self;
         let is_concerned = |mode| match conclusion {
-            Conclusion::Diverged(guilty) | Conclusion::Intermittent(guilty) => mode == guilty,
+            Conclusion::Diverged(guilty)
+            | Conclusion::Intermittent(guilty)
+            | Conclusion::OtherTimes(guilty) => mode == guilty,
             Conclusion::UnsteadyReference(_) => mode == Mode::Reference,
             _ => mode != Mode::Reference,
         };
@@ -238,8 +246,8 @@ mod tests {
             let elapsed = Duration::from_secs(if mode == Mode::Aggressive { seconds } else { 1 });
             let ending =
                 if limit.is_some_and(|limit| elapsed > limit) { TrialEnd::Hang } else { TrialEnd::SUCCESS };
-            let (streams, profile) = Default::default();
-            Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: Vec::new() })
+            let (streams, cpu_time, profile) = Default::default();
+            Ok::<_, ()>(Trial { ending, streams, elapsed, cpu_time, profile, sites: Vec::new() })
         };
         let finding = judge(run, &[], None).unwrap();
         (finding.conclusion, finding.series[&Mode::Aggressive].differing)
@@ -256,8 +264,15 @@ mod tests {
         let run = |TrialRequest { mode, allowed, .. }: TrialRequest| {
             let hangs = mode == Mode::Aggressive && allowed.is_none_or(|sites| sites.contains(&site(7)));
             let ending = if hangs { TrialEnd::Hang } else { TrialEnd::SUCCESS };
-            let (streams, elapsed, profile) = Default::default();
-            Ok::<_, ()>(Trial { ending, streams, elapsed, profile, sites: (0..20).map(site).collect() })
+            let (streams, elapsed, cpu_time, profile) = Default::default();
+            Ok::<_, ()>(Trial {
+                ending,
+                streams,
+                elapsed,
+                cpu_time,
+                profile,
+                sites: (0..20).map(site).collect(),
+            })
         };
         let narrowing = judge(run, &[], None).unwrap().narrowing.unwrap();
         assert_eq!((narrowing.sites, narrowing.is_minimal), (vec![site(7)], true));

@@ -1,6 +1,6 @@
 //! Text that is never compared, since it can differ by mode even where the reference runs agree.
 
-use regex_lite::Regex;
+use regex_lite::{Match, Regex};
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -24,6 +24,7 @@ pub struct Mask {
     pattern: Regex,
     /// Cheap to check, and true of every line that the pattern matches.
     could_match: fn(&str) -> bool,
+    is_time: bool,
 }
 
 /// A number with a unit of time or a rate, with the `(0:01:02)` that pytest adds after a minute.
@@ -48,26 +49,28 @@ static RANKING: LazyLock<Regex> = LazyLock::new(|| {
 impl Mask {
     /// Durations and addresses.
     pub fn built_in() -> [Self; 3] {
-        let mask = |name: &str, pattern, could_match| Self {
+        let mask = |name: &str, pattern, could_match, is_time| Self {
             name: name.into(),
             pattern: Regex::new(pattern).expect("it is valid"),
             could_match,
+            is_time,
         };
         [
-            mask("duration", DURATION, has_unit),
-            mask("timing", TIMING, has_word_for_time),
-            mask("address", ADDRESS, |line| line.contains("0x")),
+            mask("duration", DURATION, has_unit, true),
+            mask("timing", TIMING, has_word_for_time, true),
+            mask("address", ADDRESS, |line| line.contains("0x"), false),
         ]
     }
 
     /// The user's own pattern.
     pub fn ignoring(pattern: &Regex) -> Self {
-        Self { name: format!("--ignore {pattern}"), pattern: pattern.clone(), could_match: |_| true }
+        let name = format!("--ignore {pattern}");
+        Self { name, pattern: pattern.clone(), could_match: |_| true, is_time: false }
     }
 
-    fn matches<'a>(&'a self, line: &'a str) -> impl Iterator<Item = &'a str> {
+    fn matches<'a>(&'a self, line: &'a str) -> impl Iterator<Item = Match<'a>> {
         let found = (self.could_match)(line).then(|| self.pattern.find_iter(line));
-        found.into_iter().flatten().map(|found| found.as_str()).filter(|found| !found.is_empty())
+        found.into_iter().flatten().filter(|found| !found.is_empty())
     }
 }
 
@@ -76,7 +79,7 @@ pub fn survey(masks: &[Mask], stream: &'static str, text: &str) -> Vec<Masked> {
     let entry = |mask: &Mask| Masked { stream, what: mask.name.clone(), places: 0, example: String::new() };
     let mut entries: Vec<_> = masks.iter().map(entry).collect();
     for line in text.lines() {
-        rewrite(masks, line, |mask, found| {
+        rewrite(masks, line, |mask, _, found| {
             if entries[mask].places == 0 {
                 entries[mask].example = found.into();
             }
@@ -123,16 +126,27 @@ fn has_word_for_time(line: &str) -> bool {
 pub fn apply<'a>(masks: &[Mask], line: &'a str) -> Cow<'a, str> {
     // Without its line break, so that a pattern can end in `$`.
     let text = line.trim_end_matches(['\r', '\n']);
-    match rewrite(masks, text, |_, _| ()) {
+    match rewrite(masks, text, |_, _, _| ()) {
         Cow::Owned(masked) => (masked + &line[text.len()..]).into(),
         Cow::Borrowed(_) => line.into(),
     }
 }
 
-fn rewrite<'a>(masks: &[Mask], line: &'a str, mut notice: impl FnMut(usize, &str)) -> Cow<'a, str> {
+/// Tells `notice` of each time that is masked in `line`: the text before it, and the time.
+pub fn find_times(masks: &[Mask], line: &str, mut notice: impl FnMut(&str, &str)) {
+    rewrite(masks, line, |mask, before, found| {
+        if masks[mask].is_time {
+            notice(before, found);
+        }
+    });
+}
+
+/// `notice` gets the place of a mask in `masks`, the text before a match, and the match.
+fn rewrite<'a>(masks: &[Mask], line: &'a str, mut notice: impl FnMut(usize, &str, &str)) -> Cow<'a, str> {
     let mut masked = Cow::Borrowed(line);
     for (number, mask) in masks.iter().enumerate() {
-        if mask.matches(&masked).inspect(|found| notice(number, found)).count() > 0 {
+        let notice = |found: &Match| notice(number, &masked[..found.start()], found.as_str());
+        if mask.matches(&masked).inspect(notice).count() > 0 {
             masked = mask.pattern.replace_all(&masked, "‹…›").into_owned().into();
         }
     }

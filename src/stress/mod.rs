@@ -12,6 +12,7 @@ mod reference;
 mod replay;
 mod report;
 mod sweep;
+mod times;
 mod tokens;
 mod trial;
 mod trial_end;

@@ -2,7 +2,8 @@
 
 use super::expected::{Expected, Hunk};
 use super::mask::{Mask, Masked, survey_rankings, without_rankings};
-use super::trial::{STREAMS, Trial};
+use super::times::SteadyTimes;
+use super::trial::{Mode, STREAMS, Trial};
 use super::trial_end::TrialEnd;
 use std::borrow::Cow;
 
@@ -13,11 +14,14 @@ pub struct Difference {
     pub ending: Option<TrialEnd>,
     /// The lines of stdout that differ, and those of stderr.
     pub streams: [Vec<Hunk>; 2],
+    /// Whether they differ only in times that the command could have measured.
+    pub may_be_measured: bool,
 }
 
 pub struct Reference {
     pub ending: TrialEnd,
     streams: [Expected; 2],
+    times: [SteadyTimes; 2],
     rankings: Vec<Masked>,
 }
 
@@ -26,18 +30,40 @@ impl Reference {
         let streams = [0, 1].map(|stream| Expected::new(STREAMS[stream], &compared(first, stream), masks));
         let rankings =
             STREAMS.iter().zip(&first.streams).filter_map(|(name, text)| survey_rankings(name, text));
-        Self { ending: first.ending, streams, rankings: rankings.collect() }
+        let times =
+            [0, 1].map(|stream| SteadyTimes::new(&compared(first, stream), first.longest_clock(), masks));
+        Self { ending: first.ending, streams, times, rankings: rankings.collect() }
     }
 
-    pub fn learn(&mut self, trial: &Trial) {
-        (0..2).for_each(|stream| self.streams[stream].learn(&compared(trial, stream)));
+    /// Finds what varies by itself, from one more run in any mode.
+    pub fn learn(&mut self, mode: Mode, trial: &Trial) {
+        for stream in 0..STREAMS.len() {
+            let text = compared(trial, stream);
+            self.times[stream].learn(mode, &text);
+            if mode == Mode::Reference {
+                self.streams[stream].learn(&text);
+            }
+        }
     }
 
     pub fn compare(&self, trial: &Trial) -> Option<Difference> {
         let ending = Some(trial.ending).filter(|&ending| ending != self.ending);
-        let streams = [0, 1].map(|stream| self.streams[stream].differences(&compared(trial, stream)));
-        (ending.is_some() || streams.iter().any(|hunks| !hunks.is_empty()))
-            .then_some(Difference { ending, streams })
+        let mut doubtful = [Vec::new(), Vec::new()];
+        let streams = [0, 1].map(|stream| {
+            let text = compared(trial, stream);
+            let hunks = self.streams[stream].differences(&text);
+            if !hunks.is_empty() {
+                return hunks;
+            }
+            let times = self.times[stream].changes(&text, trial.longest_clock());
+            doubtful[stream] = times.doubtful;
+            times.certain
+        });
+        let has_hunks = |streams: &[Vec<Hunk>; 2]| streams.iter().any(|hunks| !hunks.is_empty());
+        if ending.is_some() || has_hunks(&streams) {
+            return Some(Difference { ending, streams, may_be_measured: false });
+        }
+        has_hunks(&doubtful).then_some(Difference { ending, streams: doubtful, may_be_measured: true })
     }
 
     pub fn masked(&self) -> Vec<Masked> {

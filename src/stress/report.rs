@@ -13,7 +13,7 @@ use serde_json::json;
 const SHOWN_HUNKS: usize = 5;
 const SHOWN_LINES: usize = 20;
 const SHOWN_CHARS: usize = 300;
-/// A search that ran out of time may leave thousands of sites. Programs get them all.
+/// The most sites in the table of causes, and in the command that reproduces a divergence.
 const SHOWN_SITES: usize = 30;
 
 /// The report on a finding about `subject`. With `lists_ops`, it has a row for every specialization and uop.
@@ -24,7 +24,11 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
         tables.extend(differing_output(*mode, difference));
     }
     if let Conclusion::Diverged(mode) = finding.conclusion {
-        let sites = finding.narrowing.as_ref().map(|narrowing| &narrowing.sites[..]);
+        let narrowed = finding
+            .narrowing
+            .as_ref()
+            .filter(|narrowing| narrowing.is_minimal || !narrowing.suspects().is_empty());
+        let sites = narrowed.map(|narrowing| &narrowing.sites[..]);
         let line = subject.command_line(mode, sites.filter(|sites| (1..=SHOWN_SITES).contains(&sites.len())));
         let script = format!("{line}\n# The reference:\n{}", subject.command_line(Mode::Reference, None));
         let lines = script.split('\n').map(String::from);
@@ -37,12 +41,14 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
     tables.push(masked(finding));
     tables.extend(push::tables(finding, lists_ops));
 
-    let culprit = |site: &FiredSite| json!({"file": file(site), "line": site.line, "function": site.name.function, "op": site.op});
-    let culprits: Vec<_> =
-        finding.narrowing.iter().flat_map(|narrowing| &narrowing.sites).map(culprit).collect();
+    let described = |site: &FiredSite| json!({"file": file(site), "line": site.line, "function": site.name.function, "op": site.op});
+    let listed = |sites: fn(&Narrowing) -> &[FiredSite]| {
+        finding.narrowing.iter().flat_map(sites).map(described).collect()
+    };
     let fields = [
         ("verdict", json!(finding.conclusion.verdict())),
-        ("culprits", json!(culprits)),
+        ("culprits", listed(Narrowing::culprits)),
+        ("suspects", listed(Narrowing::suspects)),
         ("minimal", json!(finding.narrowing.as_ref().map(|narrowing| narrowing.is_minimal))),
         ("reproduce", json!(reproduce)),
     ];
@@ -91,6 +97,11 @@ fn verdict(finding: &Finding) -> String {
         Conclusion::UnsteadyReference(ending) => format!(
             "Flaky: with no specialization and no JIT, the command gave {reference} and later {ending}. \
              Make it repeatable first."
+        ),
+        Conclusion::OtherTimes(mode) => format!(
+            "Inconclusive: {}, always in the same times or rates. If the command measures those, mask them with \
+             `--ignore`. If it computes them, it has diverged.",
+            tally(mode)
         ),
         Conclusion::AlwaysFails => format!(
             "Inconclusive: nothing differed, but the command fails in the reference too, with {reference}. \
@@ -212,8 +223,13 @@ fn cause(narrowing: Option<&Narrowing>) -> Table {
              and not with any one of them left out.",
             grouped(*fired as u64)
         ),
+        Some(Narrowing { sites, fired, .. }) if sites.len() == *fired => format!(
+            "Not found: the search stopped before it had ruled out any of {} sites. `--budget` gives it more time.",
+            grouped(*fired as u64)
+        ),
         Some(Narrowing { sites, fired, .. }) => format!(
-            "The search stopped early, with {} of {} sites left. `--budget` gives it more time.",
+            "Not found: the search stopped early, with {} of {} sites left, most of which may be innocent. \
+             `--budget` gives it more time.",
             grouped(sites.len() as u64),
             grouped(*fired as u64)
         ),
@@ -232,7 +248,7 @@ fn cause(narrowing: Option<&Narrowing>) -> Table {
             site.op.clone().into(),
         ])
     };
-    let sites = narrowing.iter().flat_map(|narrowing| &narrowing.sites);
+    let sites = narrowing.into_iter().flat_map(Narrowing::culprits);
     Table { notes: vec![note], ..table("culprits", "Cause", columns, sites.take(SHOWN_SITES).map(row)) }
 }
 

@@ -59,10 +59,19 @@ pub struct Trial {
     pub streams: [String; 2],
     /// How long it took.
     pub elapsed: Duration,
+    /// The user and system time of its processes.
+    pub cpu_time: Duration,
     /// What it ran.
     pub profile: Profile,
     /// Where the specializer and the JIT fired, the project's own code first.
     pub sites: Vec<FiredSite>,
+}
+
+impl Trial {
+    /// The longest time that the command can have measured: its threads together may use more than has elapsed.
+    pub(super) fn longest_clock(&self) -> Duration {
+        self.elapsed.max(self.cpu_time)
+    }
 }
 
 /// The command under test.
@@ -92,7 +101,10 @@ impl Subject {
         });
         sites.sort_by_key(suspicion);
         let streams = [text(stdout)?, text(stderr)?];
-        Ok(Trial { ending, streams, elapsed: outcome.elapsed, profile: (&outcome.profile).into(), sites })
+        let profile: Profile = (&outcome.profile).into();
+        let cpu_time = profile.runs.iter().flat_map(|run| [run.user_ns, run.system_ns]).flatten().sum();
+        let cpu_time = Duration::from_nanos(cpu_time);
+        Ok(Trial { ending, streams, elapsed: outcome.elapsed, cpu_time, profile, sites })
     }
 
     fn settings(&self, mode: Mode, allowed: Option<&[FiredSite]>) -> Settings {

@@ -148,6 +148,44 @@ with tempfile.TemporaryDirectory() as folder:
 }
 
 #[test]
+fn a_result_with_a_unit_of_time_is_compared() {
+    let source = planted("print('timeout is 30000s')", "print('timeout is 5000s')");
+    let diverged = stress(&source);
+    assert_verdict(&diverged, "diverged", 3, "differed");
+    assert_eq!(rows(&diverged.1, "stdout")[2]["text"], "+timeout is 5000s");
+    assert_eq!(diverged.1["culprits"][0]["function"], "guilty");
+    let ignored = on_program(&Scratch::new(), &["stress", "--ignore", r"\d+s"], "3.14", &source);
+    assert_verdict(&ignored, "same", 0, "Same");
+
+    let short = stress(&planted("print('delay is 30us')", "print('delay is 5us')"));
+    assert_verdict(&short, "inconclusive", 4, "--ignore");
+    assert_eq!(rows(&short.1, "stdout")[2]["text"], "+delay is 5us");
+    let measured = "import time\nprint('waited', time.monotonic_ns(), 'ns')\n";
+    assert_verdict(&stress(&[measured, LOOP].concat()), "same", 0, "Same");
+}
+
+#[test]
+fn an_unfinished_search_blames_no_line() {
+    // A narrowing run is told by the sites that it does not let specialize. It asks opcost to stop.
+    let stop = "import os, opcode, time
+def innocent(x):
+    return x * x
+for _ in range(9):
+    innocent(1)
+def has(function, op):
+    return opcode._specialized_opmap[op] in function.__code__._co_code_adaptive[::2]
+if has(guilty, 'BINARY_OP_ADD_INT') and not has(innocent, 'BINARY_OP_MULTIPLY_INT'):
+    os.kill(os.getppid(), 15)
+    time.sleep(600)
+";
+    let (_, report) = stress(&(planted("print(1)", "print(2)") + stop));
+    assert_eq!((&report["verdict"], &report["minimal"]), (&json!("diverged"), &json!(false)));
+    assert!(report["culprits"] == json!([]) && rows(&report, "culprits").is_empty(), "{report:#}");
+    assert!(report["suspects"] == json!([]) && report.to_string().contains("before it had ruled out any"));
+    assert!(!report["reproduce"].as_str().unwrap().contains("--only-site"));
+}
+
+#[test]
 fn a_passing_test_suite_raises_no_alarm() {
     let scratch = Scratch::new();
     let suite = "import unittest
