@@ -2,6 +2,7 @@
 
 mod classes;
 mod diff;
+mod exhaustion;
 mod merge;
 mod output;
 mod pystats;
@@ -14,6 +15,8 @@ mod stress;
 mod sweep;
 #[cfg(recording)]
 mod thresholds;
+
+pub use exhaustion::Allocator;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -64,9 +67,16 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if matches!(command, Command::Report(_) | Command::Diff(_) | Command::Merge(_) | Command::Pystats(_)) {
+        exhaustion::start_threads();
+    }
+    let outcome = match command {
         #[cfg(recording)]
-        Command::Run(args) => Ok(run::execute(args)),
+        Command::Run(args) => {
+            exhaustion::fail_with(run::OWN_FAILURE);
+            Ok(run::execute(args))
+        }
         Command::Report(args) => report::execute(args),
         Command::Diff(args) => diff::execute(args),
         Command::Merge(args) => merge::execute(args),

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod cpython;
+mod exhaustion;
 mod pystats;
 mod readme;
 mod render;
