@@ -1,6 +1,7 @@
 //! One thread's counters, which the host can read at any moment.
 
 use crate::shared::layout::block;
+use crate::sys::{call, syscall};
 use crate::x86_64::segment;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -94,6 +95,17 @@ impl Block {
             // SAFETY: as for `get`.
             unsafe { value.store(address) };
         }
+    }
+
+    /// Gives back nearly all its pages, which read as zeros from then on.
+    pub fn clear(self) {
+        const MADV_REMOVE: usize = 9;
+        let (kept, before) = (block::NEVER_CLEARED as usize, self.get::<u64>(block::CLEARINGS));
+        self.set(block::CLEARINGS, before + 1);
+        // SAFETY: the range is within the block, which nothing refers into.
+        let done = unsafe { syscall(call::MADVISE, [self.0 + kept, Self::length() - kept, MADV_REMOVE]) };
+        // Locked memory, for one, is refused.
+        self.set(block::CLEARINGS, if done.is_some() { before + 2 } else { before });
     }
 
     /// Adds to a counter. Only the block's own thread may, or counts could be lost.

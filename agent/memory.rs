@@ -32,6 +32,8 @@ pub struct Memory {
     lowest: Option<usize>,
     /// The process that the memory belongs to. A `vfork` child sees another's.
     pub process: usize,
+    /// What the child of the fork that is under way is to ask the host for.
+    pub bequest: Option<u64>,
 }
 
 /// Runs `work` on the memory, if the process is counting.
@@ -55,6 +57,7 @@ impl Memory {
             blocks: Vec::new(),
             lowest: None,
             process: sys::process_id(),
+            bequest: None,
             shape,
         };
         // SAFETY: there is no block yet.
@@ -182,7 +185,7 @@ impl Memory {
     /// # Safety
     /// This is the only thread, and no block but `own` is used again.
     pub unsafe fn separate(&mut self, own: Block) {
-        let forked = Forked { setup: self.setup, log_length: self.log_length };
+        let forked = Forked { setup: self.setup, bequest: self.bequest.take() };
         let reply = self.shared.then(|| link::exchange(request::FORKED, &forked.to_bytes()));
         let file = reply.flatten().and_then(|reply| reply.memory);
         let copy = file.as_ref().and_then(|file| mapping::map_apart(self.mapped, self.mapped, Some(file)));

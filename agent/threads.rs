@@ -82,7 +82,12 @@ pub fn thread_ends(own: Block) {
 
 /// Takes the memory's lock, which [`after_fork_in_parent`] and [`after_fork_in_child`] let go.
 pub extern "C" fn before_fork() {
-    core::mem::forget(MEMORY.lock());
+    let bequest = calls::announce_fork();
+    let mut memory = MEMORY.lock();
+    if let Some(memory) = memory.as_mut() {
+        memory.bequest = bequest;
+    }
+    core::mem::forget(memory);
 }
 
 /// Follows a fork, or one that failed.

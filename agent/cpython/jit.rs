@@ -123,10 +123,11 @@ impl JitPlan {
             (trace, starts)
         };
         memory::with(|memory| {
-            let start = memory.reserve(0)?;
+            let start = memory.reserve(8)?;
             let steps = self.lay_out(&trace, memory)?;
             let end = memory.reserve(0)?;
             memory.log(record::TRACE, &[start.to_bytes(), end.to_bytes(), steps.to_bytes()].concat());
+            Block::current()?.set(start, 1u64);
             Some(Compiling { steps, starts, next: 0, room: Vec::new() })
         })?
     }

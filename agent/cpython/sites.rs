@@ -45,8 +45,8 @@ struct TrackedCode {
     fired: BTreeSet<u32>,
     /// The process that the next two fields are about: a forked child starts afresh.
     process: usize,
-    /// The block and offset of each record whose key points into the code.
-    linked: Vec<(Block, u32)>,
+    /// The blocks in which records' keys may point into the code.
+    linked: Vec<Block>,
     /// By instruction address. Stubs point into the boxes.
     seen: BTreeMap<usize, Box<Seen>>,
 }
@@ -155,8 +155,8 @@ impl Tracker<'_> {
         }
         if self.block.get::<usize>(counter + site::KEY) != instruction {
             self.link(counter, instruction, opcode);
-            if place.is_some() {
-                code.linked.push((self.block, counter));
+            if !code.linked.contains(&self.block) {
+                code.linked.push(self.block);
             }
         }
         if self.plan.sites.watched[opcode as usize] {
@@ -196,7 +196,6 @@ impl Tracker<'_> {
                 continue;
             }
             block.set(link, block.get::<u32>(record + site::NEXT));
-            block.set(record + site::KEY, 0usize);
             let entry = counters::cache_entry(key);
             if block.get::<u32>(entry + cached::RECORD) == record {
                 let share = cached::share(block.get(entry + cached::COUNT));
@@ -204,6 +203,8 @@ impl Tracker<'_> {
                 block.set(record + site::COUNT, share.wrapping_add(block.get(record + site::COUNT)));
                 block.set(entry + cached::RECORD, 0u32);
             }
+            // Last, since the host finds the entry by it.
+            block.set(record + site::KEY, 0usize);
         }
     }
 
@@ -250,10 +251,14 @@ pub unsafe extern "C" fn free_code(address: usize) {
         let Some(mut code) = codes.live.remove(&address) else { return };
         code.look_at_all(plan, block, memory.process);
         code.seen.clear();
-        for (block, record) in code.linked.drain(..) {
-            let instruction: usize = block.get(record + site::KEY);
-            block.set(record + site::KEY, instruction | 1);
-            block.set(counters::cache_entry(instruction) + cached::TAG, 0u64);
+        for block in code.linked.drain(..) {
+            for record in code.records.values() {
+                let instruction: usize = block.get(record + site::KEY);
+                if instruction != 0 && instruction & 1 == 0 {
+                    block.set(record + site::KEY, instruction | 1);
+                    block.set(counters::cache_entry(instruction) + cached::TAG, 0u64);
+                }
+            }
         }
         codes.freed.entry(code.number).or_default().push(code);
     });

@@ -52,10 +52,14 @@ pub mod block {
     pub const START_ROUTINE: u32 = 32;
     /// Its argument.
     pub const START_ARGUMENT: u32 = 40;
+    /// Goes up by one as the thread starts to clear its block, and by one when it has.
+    pub const CLEARINGS: u32 = 48;
     /// From here to the counters, the words are the VM's.
     pub const FIRST_OF_VM: u32 = 64;
     /// The first counter.
     pub const COUNTERS: u32 = 256;
+    /// How much of a block is kept when it is cleared. The rest must be fit for use as zeros.
+    pub const NEVER_CLEARED: u32 = super::PAGE as u32;
 
     /// A value of [`CURRENT`]: no counted op is running.
     pub const OUTSIDE: u32 = 0;

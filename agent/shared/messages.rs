@@ -19,7 +19,7 @@ pub mod request {
     pub const HELLO: u8 = 1;
     /// A [`Forked`](super::Forked). The reply carries the memory's descriptor.
     pub const FORKED: u8 = 2;
-    /// A [`Call`](super::Call). The reply is text.
+    /// A [`Call`](super::Call). The reply is an [`Answer`](super::Answer), or nothing.
     pub const CALL: u8 = 3;
     /// A program about to start without the agent: its path and arguments, each ended by NUL. No reply.
     pub const ESCAPED: u8 = 4;
@@ -27,6 +27,8 @@ pub mod request {
     pub const NESTED: u8 = 5;
     /// The sender gave up waiting for a plan. No reply.
     pub const GAVE_UP: u8 = 6;
+    /// The index of the block of a thread that is about to fork. The reply is the child's `bequest`.
+    pub const FORKING: u8 = 7;
 }
 
 /// The VMs that the agent knows.
@@ -60,8 +62,8 @@ wire_structs! {
     pub struct Forked {
         /// The `setup` of its parent's admission.
         pub setup: usize,
-        /// How much of the log is its parent's.
-        pub log_length: usize,
+        /// The host's name for the regions that it was forked in, if its parent has used any.
+        pub bequest: Option<u64>,
     }
 
     /// A request from the program, through the in-process API.
@@ -70,5 +72,13 @@ wire_structs! {
         pub block: usize,
         /// The request.
         pub text: Vec<u8>,
+    }
+
+    /// The reply to a call.
+    pub struct Answer {
+        /// What the program gets.
+        pub text: Vec<u8>,
+        /// Whether to clear the block, all of whose counts the host has taken.
+        pub clear: bool,
     }
 }

@@ -52,6 +52,33 @@ pub fn thread_exists(process: usize, thread: u32) -> bool {
     unsafe { syscall(call::TGKILL, [process, thread as usize, 0]) }.is_some()
 }
 
+/// Holds back the calling thread's signals until it is dropped.
+pub struct HeldSignals {
+    old_mask: u64,
+}
+
+impl HeldSignals {
+    pub fn new() -> Option<Self> {
+        Some(Self { old_mask: Self::swap_mask(u64::MAX)? })
+    }
+
+    fn swap_mask(new: u64) -> Option<u64> {
+        const SIG_SETMASK: usize = 2;
+        let mut old = 0u64;
+        // SAFETY: both pointers are to sets of the size given.
+        unsafe {
+            syscall(call::RT_SIGPROCMASK, [SIG_SETMASK, &raw const new as usize, &raw mut old as usize, 8])
+        }?;
+        Some(old)
+    }
+}
+
+impl Drop for HeldSignals {
+    fn drop(&mut self) {
+        Self::swap_mask(self.old_mask);
+    }
+}
+
 /// What tells a file from one that has taken its name.
 #[derive(PartialEq)]
 pub struct FileIdentity {

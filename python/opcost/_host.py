@@ -10,20 +10,19 @@ from functools import cache, partial
 _REPLY_SIZE = 1 << 17
 
 
-class Request:
-    """One request. `send` is a C callable that runs no bytecode, and ignores its spare arguments."""
+def sender(text: str, spare_arguments: int = 0) -> Callable[..., None]:
+    """A C callable, which runs no bytecode, that sends a request and ignores the reply and its spare arguments."""
+    return partial(_function(spare_arguments), text.encode(errors="replace"), None, 0)
 
-    def __init__(self, text: str, spare_arguments: int = 0) -> None:
-        import ctypes
 
-        self._reply = ctypes.create_string_buffer(_REPLY_SIZE)
-        encoded = text.encode(errors="replace")
-        self.send: Callable[..., None] = partial(_function(spare_arguments), encoded, self._reply, _REPLY_SIZE)
+def ask(text: str) -> list[list[str]] | None:
+    """The words of each line of the reply to a request, or None if there was none."""
+    import ctypes
 
-    def reply(self) -> list[list[str]] | None:
-        """The words of each line of the reply, or None if there was none."""
-        lines = self._reply.value.decode().splitlines()
-        return [line.split(" ") for line in lines[1:]] if lines else None
+    reply = ctypes.create_string_buffer(_REPLY_SIZE)
+    _function(0)(text.encode(), reply, _REPLY_SIZE)
+    lines = reply.value.decode().splitlines()
+    return [line.split(" ") for line in lines[1:]] if lines else None
 
 
 @cache
@@ -41,11 +40,9 @@ def ask_thresholds() -> dict[str, int] | None:
     if "OPCOST_SESSION" not in os.environ:
         return None
     try:
-        request = Request("thresholds")
+        reply = ask("thresholds")
     except (AttributeError, ImportError):  # The agent is not loaded, or this Python has no ctypes.
         return None
-    request.send()
-    reply = request.reply()
     return None if reply is None else {name: int(value) for name, value in reply}
 
 

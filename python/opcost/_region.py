@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, starmap
 from typing import TYPE_CHECKING
 
-from ._host import Request, active
+from ._host import active, ask, sender
 
 
 class _BoundBy(property):
@@ -27,19 +27,19 @@ class Region:
         if "\0" in name:
             raise ValueError("a region's name cannot hold NUL")
         self.name = name
-        self._leave: Request | None = None
+        self._was_entered = False
 
     def _entering(self) -> Callable[[], Region]:
         steps: Iterator[Region] = iter(())
         if active():
-            steps = filter(None, starmap(Request(f"enter {id(self)}").send, [()]))
+            self._was_entered = True
+            steps = filter(None, starmap(sender(f"enter {id(self)} {self.name}"), [()]))
         return partial(next, chain(steps, [self]))
 
     def _leaving(self) -> Callable[[object, object, object], None]:
         if not active():
             return lambda kind, error, traceback: None
-        self._leave = Request(f"leave {id(self)} {self.name}", spare_arguments=3)
-        return self._leave.send
+        return sender(f"leave {id(self)}", spare_arguments=3)
 
     if TYPE_CHECKING:
 
@@ -56,7 +56,8 @@ class Region:
         A uop's stack-cache variants are added up under its plain name, as in reports.
         """
         counts: dict[str, int] = {}
-        for _tier, variant, count in (self._leave and self._leave.reply()) or ():
+        reply = ask(f"counts {id(self)}") if self._was_entered else None
+        for _tier, variant, count in reply or ():
             name = variant.partition("_r")[0]
             counts[name] = counts.get(name, 0) + int(count)
         return counts

@@ -77,7 +77,9 @@ impl SizesFrom {
 }
 
 #[cfg(recording)]
-pub use crate::runtime::cpython::describe;
+pub fn describe(python: &std::path::Path) -> anyhow::Result<Recording> {
+    Ok((&crate::runtime::cpython::describe(python)?).into())
+}
 
 /// The identity and sizes of the CPython at `python`.
 #[cfg(not(recording))]

@@ -53,7 +53,8 @@ pub struct Args {
     /// Specialize and start traces at this site alone, as `opcost stress` prints it; may be repeated
     #[arg(long, value_name = "SITE")]
     only_site: Vec<SiteName>,
-    /// First run the command once with no input or output, so that it fills its caches (.pyc files, ASDF's)
+    /// First run the command once with no input or output, so that it fills its caches (.pyc files, ASDF's);
+    /// and fix its addresses, so that counts repeat
     #[arg(long)]
     warmup: bool,
     /// Print no summary, only problems
@@ -115,7 +116,8 @@ fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(if status == 0 { OWN_FAILURE } else { status }));
     }
     destination.save(&outcome.profile)?;
-    let mut summary = if args.quiet { Default::default() } else { analysis::summary(&outcome.profile) };
+    let mut summary =
+        if args.quiet { Default::default() } else { analysis::summary(&(&outcome.profile).into()) };
     if args.quiet {
         summary.notes.extend(
             outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(|gap| format!("Incomplete: {gap}.")),
@@ -128,14 +130,9 @@ fn run(args: &Args) -> Result<ExitCode> {
 }
 
 fn nothing_recorded(outcome: &Outcome, destination: &Destination) -> anyhow::Error {
-    let gaps: Vec<&str> = outcome
-        .profile
-        .runs
-        .iter()
-        .flat_map(|run| &run.gaps)
-        .chain(&outcome.idle_notes)
-        .map(|why| why.trim_end_matches('.'))
-        .collect();
+    let gaps = outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(ToString::to_string);
+    let notes = outcome.idle_notes.iter().map(|note| note.to_string().trim_end_matches('.').to_owned());
+    let gaps: Vec<String> = gaps.chain(notes).collect();
     let why = match gaps[..] {
         [] if outcome.interrupted.is_some() => "it was interrupted".into(),
         [] => {

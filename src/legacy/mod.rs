@@ -4,6 +4,7 @@ mod add;
 mod counts;
 mod detail;
 mod file;
+mod from_new;
 mod merge;
 mod op;
 #[cfg(test)]

@@ -36,6 +36,11 @@ pub enum Gap {
         "a process stopped counting machine instructions ({reason}); record it with `opcost run --light`"
     )]
     InstructionsStopped { reason: String },
+    #[error(
+        "a thread was still running when the region `{region}` ended, and could not be paused, so that region's \
+         counts are inexact; join the thread inside the region, or let opcost use ptrace"
+    )]
+    BlurredRegion { region: String },
     /// In the words of the runtime, of schema 1 or of a later release.
     #[error("{message}")]
     Other { message: String },

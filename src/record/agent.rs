@@ -27,7 +27,8 @@ impl Agent {
         }
         let mut file = File::from(memfd_create(NAME, MemfdFlags::CLOEXEC)?);
         file.write_all(LIBRARY)?;
-        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
+        // Slashes pad it, since the length of the environment moves the stack and changes the work of reading it.
+        let path = format!("/proc/{:/>10}/fd/{:/>10}", std::process::id(), file.as_raw_fd()).into();
         Ok(Self { path, _in_memory: Some(file) })
     }
 }

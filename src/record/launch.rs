@@ -44,3 +44,10 @@ pub fn folder(command: &Command) -> PathBuf {
         .components()
         .collect()
 }
+
+/// Whether the process with this folder under `/proc`, which has only just started, was laid out without chance.
+pub fn has_fixed_addresses(proc: &Path) -> bool {
+    let number = |file: &Path| i32::from_str_radix(std::fs::read_to_string(file).ok()?.trim(), 16).ok();
+    number(&proc.join("personality")).is_some_and(|flags| flags & libc::ADDR_NO_RANDOMIZE != 0)
+        || number(Path::new("/proc/sys/kernel/randomize_va_space")) == Some(0)
+}

@@ -1,11 +1,12 @@
 //! The host's side of one process's shared memory. It is read as a file, so the host maps nothing.
 
-use crate::runtime::{Log, Reader, Snapshot};
-use crate::shared::layout::{PAGE, Shape, block, header};
+use crate::runtime::{Page, Reader, ZEROS};
+use crate::shared::layout::{PAGE, Shape, header};
 use rustix::fs::{MemfdFlags, Mode, SeekFrom, fchmod, memfd_create, seek};
 use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
@@ -14,17 +15,20 @@ const LONGEST_LOG: u64 = 1 << 32;
 const MOST_THREADS: u64 = 1 << 16;
 /// Under a limit on the size of files, one thread's counters may take this fraction of it.
 const SHARE_OF_FILE: u64 = 32;
+/// How many pages one call reads.
+const PAGES_AT_ONCE: usize = 8;
 
 /// A way of counting, which forked children share with their parent.
 pub struct Setup {
     pub reader: Rc<dyn Reader>,
     pub shape: Shape,
+    pub unread: Range<u32>,
 }
 
 pub struct Memory {
     file: File,
     shape: Shape,
-    pub reader: Rc<dyn Reader>,
+    unread: Range<u32>,
 }
 
 /// A layout with `fixed_end` bytes and up to `room` more for each thread, within the limit on the size of files.
@@ -38,14 +42,14 @@ pub fn shape(fixed_end: u32, room: u32) -> Shape {
 }
 
 impl Memory {
-    pub fn create(Setup { reader, shape }: &Setup) -> io::Result<Self> {
+    pub fn create(Setup { shape, unread, .. }: &Setup) -> io::Result<Self> {
         if shape.blocks_start == 0 || shape.block_limit == 0 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let file = File::from(memfd_create("opcost-counters", MemfdFlags::CLOEXEC)?);
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         file.set_len((shape.blocks_start + shape.block_size * shape.block_limit) as u64)?;
-        Ok(Self { file, shape: shape.clone(), reader: reader.clone() })
+        Ok(Self { file, shape: shape.clone(), unread: unread.clone() })
     }
 
     /// A word of the header.
@@ -58,56 +62,61 @@ impl Memory {
         (self.header(header::BLOCKS) as usize).min(self.shape.block_limit)
     }
 
-    fn block_start(&self, index: usize) -> usize {
-        self.shape.blocks_start + index * self.shape.block_size
+    fn block_start(&self, index: usize) -> u64 {
+        (self.shape.blocks_start + index * self.shape.block_size) as u64
     }
 
-    /// The id of a block's thread, or 0, and what it is running.
-    pub fn activity(&self, index: usize) -> (u32, u32) {
-        let mut words = [0u64; 2];
-        let _ = self.file.read_exact_at(bytemuck::cast_slice_mut(&mut words), self.block_start(index) as u64);
-        (words[block::THREAD as usize / 8] as u32, self.reader.running(words[block::RUNNING as usize / 8]))
+    /// The words of a block from byte `offset` on.
+    pub fn block_words<const N: usize>(&self, index: usize, offset: u32) -> [u64; N] {
+        let mut words = [0; N];
+        let _ = self
+            .file
+            .read_exact_at(bytemuck::cast_slice_mut(&mut words), self.block_start(index) + u64::from(offset));
+        words
     }
 
-    /// Reads the records that `log` does not have yet.
-    pub fn catch_up(&self, log: &mut Log) -> io::Result<()> {
-        let (known, length) =
-            (log.0.len(), (self.header(header::LOG_LENGTH) as usize).min(self.shape.blocks_start));
-        log.0.resize(length.max(known), 0);
-        self.file.read_exact_at(&mut log.0[known..], (header::LOG + known) as u64)
+    pub fn block_word(&self, index: usize, offset: u32) -> u64 {
+        self.block_words::<1>(index, offset)[0]
     }
 
-    /// Adds up the blocks that `wanted` accepts.
-    pub fn snapshot(&self, wanted: impl Fn(usize) -> bool) -> io::Result<Snapshot> {
-        let mut snapshot = Snapshot::default();
-        (0..self.blocks())
-            .filter(|&index| wanted(index))
-            .try_for_each(|index| self.add_block(index, &mut snapshot))?;
-        Ok(snapshot)
+    /// The whole records that follow the first `known` bytes of the log.
+    pub fn log_from(&self, known: usize) -> io::Result<Vec<u8>> {
+        let length = (self.header(header::LOG_LENGTH) as usize).min(self.shape.blocks_start);
+        let mut new = vec![0; length.saturating_sub(known)];
+        self.file.read_exact_at(&mut new, (header::LOG + known) as u64)?;
+        Ok(new)
     }
 
-    pub fn add_block(&self, index: usize, snapshot: &mut Snapshot) -> io::Result<()> {
-        let start = self.block_start(index) as u64;
-        let length = (self.header(header::COUNTERS_END) as usize).min(self.shape.block_size) / 8;
-        let (mut block, mut touched, mut done) = (vec![0; length], Vec::new(), start);
-        let word = |position: u64| ((position - start) as usize / 8).min(length);
-        // Most of a block may never have been touched.
-        while let Ok(data) = seek(&self.file, SeekFrom::Data(done))
-            && word(data) < length
-        {
-            done = seek(&self.file, SeekFrom::Hole(data))?;
-            self.file.read_exact_at(bytemuck::cast_slice_mut(&mut block[word(data)..word(done)]), data)?;
-            touched.push(word(data)..word(done));
-        }
-        self.reader.settle(&mut block);
-        snapshot.threads += 1;
-        if snapshot.words.is_empty() {
-            snapshot.words = block;
-            return Ok(());
-        }
-        snapshot.words.resize(snapshot.words.len().max(length), 0);
-        for at in touched.into_iter().flatten() {
-            snapshot.words[at] = snapshot.words[at].wrapping_add(block[at]);
+    /// Gives `visit` a copy of each page of a block that has been touched, with its offset there.
+    pub fn read_pages(&self, index: usize, mut visit: impl FnMut(u32, &mut Page)) -> io::Result<()> {
+        let start = self.block_start(index);
+        let (before, after) = (
+            start..start + u64::from(self.unread.start),
+            start + u64::from(self.unread.end)..self.block_start(index + 1),
+        );
+        let mut visit = |at: u64, page: &mut Page| visit((at - start) as u32, page);
+        [before, after]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .try_for_each(|part| self.read_part(part, &mut visit))
+    }
+
+    fn read_part(
+        &self,
+        Range { start, end }: Range<u64>,
+        visit: &mut impl FnMut(u64, &mut Page),
+    ) -> io::Result<()> {
+        let (mut copies, mut next) = (Vec::new(), start);
+        while let Some(data) = seek(&self.file, SeekFrom::Data(next)).ok().filter(|&data| data < end) {
+            // The page may have been cleared since.
+            next = seek(&self.file, SeekFrom::Hole(data))?.clamp(data + PAGE as u64, end);
+            for at in (data..next).step_by(PAGES_AT_ONCE * PAGE) {
+                let count = PAGES_AT_ONCE.min((next - at) as usize / PAGE);
+                copies.resize(copies.len().max(count), ZEROS);
+                self.file.read_exact_at(bytemuck::cast_slice_mut(copies[..count].as_flattened_mut()), at)?;
+                let offsets = (at..).step_by(PAGE);
+                offsets.zip(&mut copies[..count]).for_each(|(offset, page)| visit(offset, page));
+            }
         }
         Ok(())
     }

@@ -6,12 +6,15 @@ mod launch;
 mod memory;
 mod outcome;
 mod output;
+mod pause;
 mod process;
 mod regions;
 mod sampler;
 mod server;
 mod session;
+mod shadow;
 mod sources;
+mod tap;
 mod tree;
 mod unix;
 
@@ -19,7 +22,7 @@ pub use crate::runtime::{FiredSite, Settings, SiteName};
 pub use outcome::{Error, Options, Outcome};
 pub use output::Destination;
 
-use crate::legacy::Run;
+use crate::profile::Run;
 use crate::runtime::{PrivateFolder, vms};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -34,6 +37,9 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
     let server = server::Server::bind()?;
     let mut vms = vms(&options.settings);
     vms.values_mut().for_each(|vm| vm.prepare(&mut command));
+    if options.fix_addresses {
+        unix::fix_addresses(&mut command);
+    }
     launch::join_session(&mut command, &agent, &server);
     let (words, root) = (launch::words(&command), sources::project_root(&launch::folder(&command)));
     let started = Instant::now();
@@ -41,14 +47,15 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
     let ending = session.supervise(options, started)?;
     let mut totals = session.finish()?;
 
-    sources::settle(&mut totals.profile, &root);
+    totals.profile.recordings.iter_mut().for_each(|recording| sources::settle(recording, &root));
     totals.profile.runs.push(Run {
         command: words,
         root: Some(root.to_string_lossy().into_owned()),
         exit: Some(ending.exit),
         jit: options.settings.jit == Some(true),
         cold_start: Some(totals.cold_start),
-        warmed_up: false,
+        light: options.settings.light,
+        processor_features: Some(crate::x86_64::features()),
         gaps: totals.gaps,
         repeats: 1,
         user_ns: Some(ending.user.as_nanos() as u64),
@@ -69,7 +76,9 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
 }
 
 /// Like [`record`], after one run with no input or output that lets the command fill its caches.
+/// Both runs have fixed addresses.
 pub fn record_warm(command: impl Fn() -> Command, options: &Options) -> Result<Outcome, Error> {
+    let options = &Options { fix_addresses: true, ..options.clone() };
     let mut first = command();
     vms(&options.settings).values().for_each(|vm| vm.allow_caches(&mut first));
     first.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

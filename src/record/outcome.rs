@@ -1,6 +1,6 @@
 //! What is asked of a run, and what comes of it.
 
-use crate::legacy::{Exit, Profile};
+use crate::profile::{Exit, Note, Profile};
 use crate::runtime::{FiredSite, Settings};
 use std::collections::BTreeSet;
 use std::io;
@@ -15,6 +15,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// End processes that outlive the command. Otherwise they run on, and are counted for a moment longer.
     pub end_leftovers: bool,
+    /// Turn off the randomization of the command's addresses, where the system allows that.
+    pub fix_addresses: bool,
 }
 
 /// What came of a run.
@@ -33,7 +35,7 @@ pub struct Outcome {
     /// Where the specializer and the JIT fired, with [`Settings::log_sites`].
     pub fired: BTreeSet<FiredSite>,
     /// What runtimes that started, but ran nothing that is counted, say of their limits.
-    pub idle_notes: BTreeSet<String>,
+    pub idle_notes: BTreeSet<Note>,
 }
 
 /// Why there is no outcome.

@@ -1,6 +1,6 @@
 //! Where a run's profile goes.
 
-use crate::legacy::Profile;
+use crate::profile::Profile;
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};

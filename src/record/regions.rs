@@ -1,97 +1,171 @@
-//! The in-process API: requests from code inside the VM, to count a region or read counts.
+//! Which regions each thread of a process is in, and what was counted in each combination of them.
 //!
-//! | Request | Reply |
-//! |---|---|
-//! | `enter ID` | nothing |
-//! | `leave ID NAME` | the region's counts, which the profile keeps too unless `NAME` is empty |
-//! | `arrive` | nothing; the agent sends it when a new thread takes over an ended one's block |
-//! | `read` | the process's counts since they were last cleared |
-//! | `clear` | the same; the profile's counts are never cleared |
-//!
-//! Every reply begins with a line that says `ok`. Other requests go to the VM's reader.
+//! Whenever a thread's regions are about to change, what it has counted goes to the part for those that it was in.
 
-use super::memory::Memory;
-use crate::legacy::Counts;
-use crate::runtime::{Log, Snapshot, counts_as_text};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use crate::runtime::Reading;
+use indexmap::IndexMap;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+/// Numbers each entry into a region.
+pub type Visit = u64;
+
+/// A region that has been entered and not left.
+#[derive(Clone)]
+struct Open {
+    /// The program's own name for the object or the frame that it will leave by.
+    handle: String,
+    /// `None` if the profile is not to keep it.
+    label: Option<Label>,
+    /// The block of the thread that entered it.
+    entered_by: usize,
+    /// All that was counted inside it so far.
+    counted: Reading,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Label {
+    name: Rc<str>,
+    /// The visit, if it began before this process was forked. It holds this process's work only if it ends here.
+    inherited: Option<Visit>,
+}
+
+#[derive(Clone, Default)]
+struct Thread {
+    /// In the order entered.
+    inside: Vec<Visit>,
+    part: usize,
+}
 
 #[derive(Default)]
 pub struct Regions {
-    open: HashMap<String, Mark>,
-    cleared: Option<Mark>,
-    /// The counts of the regions that have ended, by name.
-    pub closed: BTreeMap<String, Counts>,
+    open: IndexMap<Visit, Open>,
+    visits: Visit,
+    /// By block.
+    threads: Vec<Thread>,
+    /// By the path of labels: what was counted with just those open.
+    parts: IndexMap<Vec<Label>, Reading>,
+    /// By handle: the counts of its latest visit. Programs reuse handles, so these do not pile up.
+    ended: HashMap<String, Rc<Reading>>,
 }
 
-/// The counters at one moment.
-#[derive(Default)]
-struct Mark {
-    /// The blocks of other threads that were already running, which a region leaves out.
-    strangers: BTreeSet<usize>,
-    snapshot: Snapshot,
-    log_length: usize,
-}
-
-/// A process that is waiting for an answer.
-pub struct Caller<'a> {
-    pub memory: &'a Memory,
-    pub log: &'a Log,
-
-    /// The calling thread's block.
-    pub block: usize,
-}
-
-impl Caller<'_> {
-    fn mark(&self, strangers: BTreeSet<usize>) -> Option<Mark> {
-        let snapshot = self.memory.snapshot(|index| !strangers.contains(&index)).ok()?;
-        Some(Mark { strangers, snapshot, log_length: self.log.0.len() })
-    }
-
-    fn counts_since(&self, mark: &Mark) -> Option<Counts> {
-        let now = self.mark(mark.strangers.clone())?.snapshot;
-        let snapshot = Snapshot { earlier_log: mark.log_length, ..now.since(&mark.snapshot) };
-        Some(self.memory.reader.harvest(self.log, &snapshot).recording.counts)
-    }
+/// What was counted in one path of regions, and in none inside it.
+pub struct Part {
+    pub names: Vec<Rc<str>>,
+    pub reading: Reading,
 }
 
 impl Regions {
-    pub fn answer(&mut self, request: &str, caller: &Caller<'_>) -> Option<String> {
-        let since_cleared = || caller.counts_since(self.cleared.as_ref().unwrap_or(&Mark::default()));
-        let mut words = request.splitn(3, ' ');
-        let reply = match (words.next()?, words.next()) {
-            ("enter", Some(id)) => {
-                let is_stranger =
-                    |&index: &usize| index != caller.block && caller.memory.activity(index).0 != 0;
-                self.open.insert(
-                    id.into(),
-                    caller.mark((0..caller.memory.blocks()).filter(is_stranger).collect())?,
-                );
-                String::new()
+    /// The threads that have appeared since the last call started while the regions now open were.
+    pub fn notice_threads(&mut self, blocks: usize) {
+        for block in self.threads.len()..blocks {
+            self.threads.push(Thread::default());
+            self.start_thread(block);
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.len()
+    }
+
+    /// A new thread has the block, and is inside every open region.
+    pub fn start_thread(&mut self, block: usize) {
+        self.threads[block].inside = self.open.keys().copied().collect();
+        self.choose_part(block);
+    }
+
+    fn choose_part(&mut self, block: usize) {
+        let mut path = Vec::new();
+        for label in self.threads[block].inside.iter().filter_map(|visit| self.open[visit].label.as_ref()) {
+            if !path.contains(label) {
+                path.push(label.clone());
             }
-            ("leave", Some(id)) => {
-                // A child forked inside a region has no mark, and all that it ran is in the region.
-                let counts = caller.counts_since(&self.open.remove(id).unwrap_or_default())?;
-                if let Some(name) = words.next().filter(|name| !name.is_empty()) {
-                    self.closed.entry(name.into()).or_default().add(&counts).ok()?;
-                }
-                counts_as_text(&counts)
-            }
-            ("arrive", None) => {
-                // What the block holds so far is not the regions' that left it out, but what it gains now is.
-                for mark in self.open.values_mut().filter(|mark| mark.strangers.contains(&caller.block)) {
-                    mark.strangers.remove(&caller.block);
-                    caller.memory.add_block(caller.block, &mut mark.snapshot).ok()?;
-                }
-                String::new()
-            }
-            ("read", None) => counts_as_text(&since_cleared()?),
-            ("clear", None) => {
-                let counts = since_cleared()?;
-                self.cleared = Some(caller.mark(BTreeSet::new())?);
-                counts_as_text(&counts)
-            }
-            _ => caller.memory.reader.answer(request, &|| since_cleared().unwrap_or_default())?,
+        }
+        let part = self.parts.entry(path);
+        self.threads[block].part = part.index();
+        part.or_default();
+    }
+
+    /// The index of the part that a thread is counting in.
+    pub fn part_of(&self, block: usize) -> usize {
+        self.threads[block].part
+    }
+
+    /// Adds what a thread has counted since it was last read.
+    pub fn charge(&mut self, block: usize, reading: &Reading) {
+        let Thread { inside, part } = &self.threads[block];
+        self.parts[*part].add(reading);
+        inside.iter().for_each(|visit| self.open[visit].counted.add(reading));
+    }
+
+    pub fn enter(&mut self, block: usize, handle: &str, name: &str) {
+        self.visits += 1;
+        self.ended.remove(handle);
+        let label = (!name.is_empty()).then(|| Label { name: name.into(), inherited: None });
+        let open = Open { handle: handle.into(), label, entered_by: block, counted: Reading::default() };
+        self.open.insert(self.visits, open);
+        self.threads[block].inside.push(self.visits);
+        self.choose_part(block);
+    }
+
+    /// The visit that a thread ends by leaving `handle`: its own latest, or else any thread's.
+    pub fn find(&self, block: usize, handle: &str) -> Option<Visit> {
+        let candidates = || self.open.iter().rev().filter(|(_, open)| open.handle == handle);
+        let own = candidates().find(|(_, open)| open.entered_by == block);
+        own.or_else(|| candidates().next()).map(|(&visit, _)| visit)
+    }
+
+    pub fn name(&self, visit: Visit) -> Option<&str> {
+        self.open[&visit].label.as_ref().map(|label| &*label.name)
+    }
+
+    /// The blocks of the threads that are inside.
+    pub fn members(&self, visit: Visit) -> Vec<usize> {
+        (0..self.threads.len()).filter(|&block| self.threads[block].inside.contains(&visit)).collect()
+    }
+
+    pub fn leave(&mut self, visit: Visit) {
+        for block in self.members(visit) {
+            self.threads[block].inside.retain(|&inside| inside != visit);
+            self.choose_part(block);
+        }
+        if let Some(Open { handle, mut counted, .. }) = self.open.shift_remove(&visit) {
+            counted.tidy();
+            self.ended.insert(handle, Rc::new(counted));
+        }
+    }
+
+    /// What was counted in the latest visit of `handle`, if that has ended.
+    pub fn counted_in(&self, handle: &str) -> Option<&Reading> {
+        self.ended.get(handle).map(Rc::as_ref)
+    }
+
+    /// All that has been charged.
+    pub fn total(&self) -> Reading {
+        let mut total = Reading::default();
+        self.parts.values().for_each(|part| total.add(part));
+        total
+    }
+
+    /// The regions of the child that a thread is about to fork: those that it is in, with nothing counted.
+    pub fn for_child_of(&self, block: usize) -> Self {
+        let inherit = |&visit: &Visit| {
+            let Open { handle, label, .. } = &self.open[&visit];
+            let label = label.clone().map(|label| Label { inherited: Some(visit), ..label });
+            (visit, Open { handle: handle.clone(), label, entered_by: 0, counted: Reading::default() })
         };
-        Some(format!("ok\n{reply}"))
+        let open = self.threads[block].inside.iter().map(inherit).collect();
+        Self { open, visits: self.visits, ended: self.ended.clone(), ..Self::default() }
+    }
+
+    /// Every part, by index. A region that is still open ends here, unless it was another process's.
+    pub fn finish(self) -> Vec<Part> {
+        let is_own = |label: &Label| label.inherited.is_none_or(|visit| !self.open.contains_key(&visit));
+        let part = |(path, reading): (Vec<Label>, Reading)| {
+            let mut seen = BTreeSet::new();
+            let names = path.into_iter().filter(is_own).map(|label| label.name);
+            Part { names: names.filter(|name| seen.insert(name.clone())).collect(), reading }
+        };
+        self.parts.into_iter().map(part).collect()
     }
 }

@@ -3,9 +3,8 @@
 //! That needs no signal and no perf event. A sample counts only if the thread is runnable and was not waiting
 //! for a core, and a thread's samples are scaled to its CPU time.
 
-use super::memory::Memory;
 use super::tree::stat_fields;
-use crate::legacy::Time;
+use crate::runtime::Time;
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -54,12 +53,21 @@ impl Schedule {
     }
 }
 
+/// What a thread was found running.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Sampled {
+    /// The index of the part of the run that it was in.
+    pub part: usize,
+    /// What its block said.
+    pub counter: u32,
+}
+
 /// The samples of one process.
 #[derive(Default)]
 pub struct Samples {
     /// By block.
     threads: Vec<Thread>,
-    settled: HashMap<u32, Time>,
+    settled: HashMap<Sampled, Time>,
 }
 
 #[derive(Default)]
@@ -72,34 +80,33 @@ struct Thread {
     /// How long it had waited for a core when last seen. A wait shows only once it is over.
     waited_ns: Option<u64>,
     /// The latest samples and their weights, which may yet turn out to have fallen in such a wait.
-    recent: VecDeque<(u32, u64)>,
+    recent: VecDeque<(Sampled, u64)>,
     /// Wall time while it ran.
-    running: HashMap<u32, Time>,
+    running: HashMap<Sampled, Time>,
 }
 
 impl Samples {
-    pub fn take(&mut self, proc: &Path, memory: &Memory, weight: Duration) {
-        self.threads.resize_with(memory.blocks().max(self.threads.len()), Thread::default);
-        for (index, thread) in self.threads.iter_mut().enumerate() {
-            let (id, current) = memory.activity(index);
-            if id != thread.id {
-                std::mem::replace(thread, Thread { id, ..Thread::default() }).settle(&mut self.settled);
-            }
-            if id != 0 {
-                thread.sample(proc, current, weight.as_nanos() as u64);
-            }
-            // The sampler's own share of a busy machine changes, so each stretch is scaled by itself.
-            if thread.unsettled_ticks() >= ENOUGH_TICKS && !thread.recent.is_empty() {
-                thread.settle(&mut self.settled);
-            }
-            if index >= KEPT_OPEN {
-                thread.files = [None, None];
-            }
+    /// Takes a sample of the thread that has `block`, whose id is 0 if there is none.
+    pub fn take(&mut self, proc: &Path, block: usize, id: u32, current: Sampled, weight: Duration) {
+        self.threads.resize_with(self.threads.len().max(block + 1), Thread::default);
+        let thread = &mut self.threads[block];
+        if id != thread.id {
+            std::mem::replace(thread, Thread { id, ..Thread::default() }).settle(&mut self.settled);
+        }
+        if id != 0 {
+            thread.sample(proc, current, weight.as_nanos() as u64);
+        }
+        // The sampler's own share of a busy machine changes, so each stretch is scaled by itself.
+        if thread.unsettled_ticks() >= ENOUGH_TICKS && !thread.recent.is_empty() {
+            thread.settle(&mut self.settled);
+        }
+        if block >= KEPT_OPEN {
+            thread.files = [None, None];
         }
     }
 
     /// CPU time by what was running.
-    pub fn finish(mut self) -> HashMap<u32, Time> {
+    pub fn finish(mut self) -> HashMap<Sampled, Time> {
         self.threads.iter_mut().for_each(|thread| thread.settle(&mut self.settled));
         self.settled
     }
@@ -113,7 +120,7 @@ impl Thread {
         Some(&buffer[..length])
     }
 
-    fn sample(&mut self, proc: &Path, current: u32, weight_ns: u64) -> Option<()> {
+    fn sample(&mut self, proc: &Path, current: Sampled, weight_ns: u64) -> Option<()> {
         let mut buffer = [0; 512];
         let mut fields = stat_fields(self.read(proc, 0, &mut buffer)?);
         let runnable = fields.next()? == "R";
@@ -154,7 +161,7 @@ impl Thread {
     }
 
     /// Shares out the CPU time since the last call among the samples since then.
-    fn settle(&mut self, settled: &mut HashMap<u32, Time>) {
+    fn settle(&mut self, settled: &mut HashMap<Sampled, Time>) {
         self.accept(0);
         let ticks = self.unsettled_ticks();
         self.ticks = self.ticks.map(|(_, last)| (last, last));

@@ -1,12 +1,14 @@
 //! The host's one loop: it answers agents, samples their threads, and harvests each process as it ends.
 
+use super::launch::has_fixed_addresses;
 use super::memory::Setup;
 use super::process::{Process, proc_folder};
+use super::regions::Regions;
 use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
 use super::tree::Tree;
-use super::{Error, Options, escapes, memory};
-use crate::legacy::{ColdStart, Exit, Profile, Run};
+use super::{Error, Options, escapes, memory, unix};
+use crate::profile::{ColdStart, Exit, Gap, Metric, Note, Profile, Run};
 use crate::runtime::{FiredSite, Newcomer, PrivateFolder, Reader, Refusal, Vm};
 use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
@@ -23,6 +25,8 @@ use std::time::{Duration, Instant};
 const GRACE: Duration = Duration::from_secs(2);
 /// How long other processes that outlive it get to turn into counted ones.
 const SHORT_GRACE: Duration = Duration::from_millis(250);
+/// How long an orphan that has ended may go unreaped, and a timeout unnoticed, while nothing is sampled.
+const IDLE_WAIT: Duration = Duration::from_millis(20);
 
 /// What an event is about, in the top half of its number. The rest is a descriptor or a process's id.
 const LISTENER: u64 = 0;
@@ -39,6 +43,9 @@ pub struct Session<'a> {
     connections: HashMap<i32, Connection>,
     setups: Vec<Setup>,
     processes: HashMap<i32, Process>,
+    /// The regions of children that are being forked, by the number that each will ask with.
+    bequests: HashMap<u64, Regions>,
+    forks: u64,
     /// The readers whose facts the profile has.
     described: Vec<Rc<dyn Reader>>,
     refused_settings: Option<String>,
@@ -49,9 +56,9 @@ pub struct Session<'a> {
 #[derive(Default)]
 pub struct Totals {
     pub profile: Profile,
-    pub gaps: BTreeSet<String>,
+    pub gaps: BTreeSet<Gap>,
     pub fired: BTreeSet<FiredSite>,
-    pub idle_notes: BTreeSet<String>,
+    pub idle_notes: BTreeSet<Note>,
     pub cold_start: ColdStart,
     pub run: Run,
     /// A signal that asked this process to stop during the last harvest.
@@ -83,6 +90,8 @@ impl<'a> Session<'a> {
             connections: HashMap::new(),
             setups: Vec::new(),
             processes: HashMap::new(),
+            bequests: HashMap::new(),
+            forks: 0,
             described: Vec::new(),
             refused_settings: None,
             totals: Totals::default(),
@@ -102,13 +111,19 @@ impl<'a> Session<'a> {
     pub fn supervise(&mut self, options: &Options, started: Instant) -> Result<Ending, Error> {
         let (mut schedule, mut timed_out, mut interrupted, mut ended) = (Schedule::new(), false, None, None);
         loop {
-            let wait = ended.map_or(schedule.next.saturating_duration_since(Instant::now()), |_| {
-                Duration::from_millis(1)
-            });
+            let is_sampling = self.processes.values().any(|process| process.reader.is_sampled());
+            let wait = match ended {
+                Some(_) => Duration::from_millis(1),
+                None if is_sampling => schedule.next.saturating_duration_since(Instant::now()),
+                None => IDLE_WAIT,
+            };
             let signal = self.handle_events(wait)?;
             interrupted = interrupted.or(signal);
-            schedule
-                .run_if_due(|weight| self.processes.values_mut().for_each(|process| process.sample(weight)));
+            if is_sampling {
+                schedule.run_if_due(|weight| {
+                    self.processes.values_mut().for_each(|process| process.sample(weight))
+                });
+            }
             let has_children = self.tree.reap();
             timed_out |=
                 ended.is_none() && options.timeout.is_some_and(|timeout| started.elapsed() > timeout);
@@ -188,8 +203,18 @@ impl<'a> Session<'a> {
             }
             request::FORKED => {
                 self.harvest(sender.as_raw_pid())?;
-                if let Some(Forked { setup, log_length }) = Forked::from_bytes(&request.body) {
-                    self.admit(request, setup, log_length, b"ok");
+                if let Some(Forked { setup, bequest }) = Forked::from_bytes(&request.body) {
+                    let regions = bequest.and_then(|number| self.bequests.remove(&number));
+                    self.admit(request, setup, regions.unwrap_or_default(), b"ok");
+                }
+            }
+            request::FORKING => {
+                let parent =
+                    self.processes.get_mut(&sender.as_raw_pid()).zip(usize::from_bytes(&request.body));
+                if let Some(regions) = parent.and_then(|(parent, block)| parent.bequest(block)) {
+                    self.forks += 1;
+                    self.bequests.insert(self.forks, regions);
+                    let _ = request.reply(&self.forks.to_bytes(), None);
                 }
             }
             request::CALL => {
@@ -197,31 +222,23 @@ impl<'a> Session<'a> {
                 let answer = process
                     .zip(Call::from_bytes(&request.body))
                     .and_then(|(process, call)| process.answer(&call));
-                answer.map(|answer| request.reply(answer.as_bytes(), None));
+                answer.map(|answer| request.reply(&answer.to_bytes(), None));
             }
             kind => self.totals.gaps.extend(self.gap(kind, &request.body, sender)),
         }
         Ok(())
     }
 
-    fn gap(&self, kind: u8, body: &[u8], sender: Pid) -> Option<String> {
+    fn gap(&self, kind: u8, body: &[u8], sender: Pid) -> Option<Gap> {
         match kind {
             request::ESCAPED => {
                 let is_runtime = |name: &str| self.vms.values().any(|vm| vm.is_named(name));
                 let program =
                     escapes::runtime_started_by(body, &proc_folder(sender).join("cwd"), is_runtime)?;
-                Some(format!(
-                    "{program} ran uncounted, because it did not get opcost's agent; pass LD_PRELOAD and \
-                     OPCOST_SESSION on to it, as the same user"
-                ))
+                Some(Gap::Escaped { program })
             }
-            request::NESTED => Some(
-                "another `opcost` inside this run counted its own command; merge its profile with this one"
-                    .into(),
-            ),
-            _ => Some(format!(
-                "a process waited {PATIENCE_SECONDS} s for opcost and went on uncounted; run it again"
-            )),
+            request::NESTED => Some(Gap::Nested),
+            _ => Some(Gap::GaveUp { seconds: PATIENCE_SECONDS }),
         }
     }
 
@@ -231,21 +248,35 @@ impl<'a> Session<'a> {
         match self.vms.get_mut(&hello.vm)?.plan(&hello.greeting, &newcomer) {
             Ok(attachment) => {
                 self.totals.gaps.extend(attachment.gaps);
+                if attachment.reader.is_sampled() {
+                    unix::take_short_turns(true);
+                }
+                *self.totals.run.fixed_addresses.get_or_insert(true) &= has_fixed_addresses(&newcomer.proc);
                 let shape = memory::shape(attachment.fixed_end, attachment.room);
                 let known = self
                     .setups
                     .iter()
                     .position(|setup| Rc::ptr_eq(&setup.reader, &attachment.reader) && setup.shape == shape);
                 let setup = known.unwrap_or_else(|| {
-                    self.setups.push(Setup { reader: attachment.reader, shape: shape.clone() });
+                    self.setups.push(Setup {
+                        reader: attachment.reader,
+                        shape: shape.clone(),
+                        unread: attachment.unread,
+                    });
                     self.setups.len() - 1
                 });
-                self.admit(request, setup, 0, &Admission { setup, shape, plan: attachment.plan }.to_bytes());
+                self.admit(
+                    request,
+                    setup,
+                    Regions::default(),
+                    &Admission { setup, shape, plan: attachment.plan }.to_bytes(),
+                );
             }
             // A process that was killed while it waited has no files to read, and ran nothing.
-            Err(Refusal::Build(why)) => {
-                self.totals.gaps.extend(newcomer.proc.join("exe").read_link().map(|_| why))
-            }
+            Err(Refusal::Build(why)) => self
+                .totals
+                .gaps
+                .extend(newcomer.proc.join("exe").read_link().map(|_| Gap::RefusedBuild { reason: why })),
             Err(Refusal::Settings(why)) => {
                 self.tree.kill();
                 self.refused_settings = Some(why);
@@ -255,23 +286,20 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the sender memory to count in.
-    fn admit(&mut self, request: Request, setup: usize, inherited_log: usize, reply: &[u8]) {
+    fn admit(&mut self, request: Request, setup: usize, regions: Regions, reply: &[u8]) {
         let (id, Some(setup)) = (request.sender, self.setups.get(setup)) else { return };
-        let process = Process::new(id, setup, inherited_log);
+        let process = Process::new(id, setup, regions);
         match process.and_then(|process| {
             self.watch(&process.ended, PROCESS | id.as_raw_pid() as u64).map(|()| process)
         }) {
             Ok(process) => {
                 // If the reply is lost, the sender has died or will say that it gave up.
-                let _ = request.reply(reply, Some(process.memory.as_fd()));
+                let _ = request.reply(reply, Some(process.memory()));
                 self.processes.insert(id.as_raw_pid(), process);
             }
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
             Err(error) => {
-                let gap = format!(
-                    "a process ran uncounted, for want of shared memory ({error}); raise the limits on files"
-                );
-                self.totals.gaps.insert(gap);
+                self.totals.gaps.insert(Gap::NoSharedMemory { cause: error.to_string() });
             }
         }
     }
@@ -283,13 +311,13 @@ impl<'a> Session<'a> {
 
     fn harvest(&mut self, id: i32) -> io::Result<()> {
         let Some(process) = self.processes.remove(&id) else { return Ok(()) };
-        let reader = process.memory.reader.clone();
+        let reader = process.reader.clone();
         let mut harvest = process.harvest()?;
         self.totals.gaps.extend(harvest.gaps);
         self.totals.fired.extend(harvest.fired);
         self.totals.cold_start.compiled += harvest.cold_start.compiled;
         self.totals.cold_start.rewritten += harvest.cold_start.rewritten;
-        if harvest.recording.counts.ops.is_empty() {
+        if harvest.recording.op_totals().values().all(|tally| tally[Metric::Count] == 0) {
             self.totals.idle_notes.extend(harvest.recording.notes);
             return Ok(());
         }
@@ -306,9 +334,7 @@ impl<'a> Session<'a> {
     /// Harvests the processes that are left.
     pub fn finish(mut self) -> io::Result<Totals> {
         if !self.processes.values().all(Process::is_done) {
-            let gap =
-                "a process outlived the command, and was counted only so far; have the command wait for it";
-            self.totals.gaps.insert(gap.into());
+            self.totals.gaps.insert(Gap::Outlived);
         }
         self.processes.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))?;
         self.vms.values().for_each(|vm| vm.describe(&mut self.totals.run));

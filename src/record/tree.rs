@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::unix::{self, Reaped, Signals, Witness};
-use crate::legacy::Exit;
+use crate::profile::Exit;
 use rustix::process::{
     Pid, PidfdFlags, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, pidfd_open,
     set_child_subreaper, setrlimit,
@@ -37,7 +37,6 @@ impl Tree {
         // Each counted process takes a few descriptors here. The command keeps the limit that it was given.
         let file_limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit });
-        unix::take_short_turns(true);
         Ok(Self {
             command: child,
             command_ended: pidfd_open(child, PidfdFlags::empty())?,

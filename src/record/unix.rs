@@ -132,6 +132,20 @@ impl Drop for Signals {
     }
 }
 
+/// Makes the command start with the same addresses every time. Where the system refuses, it starts all the same.
+pub fn fix_addresses(command: &mut Command) {
+    const ONLY_ASK: libc::c_ulong = 0xffff_ffff;
+    // SAFETY: the call is safe between `fork` and `exec`, and changes only the child.
+    unsafe {
+        command.pre_exec(|| {
+            if let flags @ 0.. = libc::personality(ONLY_ASK) {
+                libc::personality((flags | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong);
+            }
+            Ok(())
+        })
+    };
+}
+
 /// An idle child in the command's process group. A signal that it got too was sent to the whole group, as
 /// Ctrl-C is, so the command has it already. It ends when this is dropped or this process dies.
 pub struct Witness(UnixStream);

@@ -1,16 +1,20 @@
 //! All that is known about each VM: how to count it, and how to read what was counted.
 
 pub mod cpython;
+mod difference;
 mod folder;
+mod meanings;
+mod reading;
 mod sbcl;
 mod settings;
-mod snapshot;
 mod vm;
 
+pub(crate) use difference::{Difference, Page, Pages, ZEROS};
 pub(crate) use folder::PrivateFolder;
+pub(crate) use meanings::{Meaning, Meanings};
+pub(crate) use reading::{Gain, Gains, Reading, Time};
 pub use settings::{FiredSite, Settings, SiteName};
-pub(crate) use snapshot::{Log, Snapshot};
-pub(crate) use vm::{Attachment, Harvest, Newcomer, Reader, Refusal, Vm, counts_as_text, variable};
+pub(crate) use vm::{Attachment, Harvest, Index, Newcomer, Reader, Refusal, Vm, counts_as_text, variable};
 
 use crate::shared::messages::vm as number;
 use std::collections::BTreeMap;

@@ -1,9 +1,10 @@
 //! What recording needs of each VM.
 
-use super::{FiredSite, Log, PrivateFolder, Snapshot};
-use crate::legacy::{ColdStart, Counts, Op, OpFacts, Recording, Run};
-use std::collections::BTreeMap;
+use super::{Difference, FiredSite, Gain, PrivateFolder, Reading};
+use crate::profile::{ColdStart, ContextId, Gap, Metric, Op, OpFacts, Recording, Run, Tally};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
@@ -52,10 +53,12 @@ pub(crate) struct Attachment {
     pub fixed_end: u32,
     /// How many bytes of further counters the agent may want. Only those used take memory.
     pub room: u32,
+    /// Whole pages of each block that hold no counter, and so need not be read.
+    pub unread: Range<u32>,
     /// The plan for the VM's half of the agent.
     pub plan: Vec<u8>,
     /// Ways in which the counts will fall short of what was asked.
-    pub gaps: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 /// Turns the memory of one build's processes into counts.
@@ -68,21 +71,34 @@ pub(crate) trait Reader {
         &[]
     }
 
+    /// Whether the time of its processes is sampled.
+    fn is_sampled(&self) -> bool;
+
     /// What is running, given the word in which a block says so.
     fn running(&self, word: u64) -> u32 {
         (word >> 32) as u32
     }
 
-    /// Turns one thread's block into plain counters, which can be added to another's. It may change only the
-    /// words that the thread has touched.
-    fn settle(&self, _block: &mut [u64]) {}
+    /// An index for one process, whose log is still empty.
+    fn index(self: Rc<Self>) -> Box<dyn Index>;
 
-    /// What the snapshot holds. The recording needs no facts, process count or regions.
-    fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest;
+    /// The reply to an in-process request that is particular to the VM. `counts` gives what the process has run
+    /// since its counts were last cleared.
+    fn answer(&self, request: &str, counts: &mut dyn FnMut() -> Option<Recording>) -> Option<String>;
+}
 
-    /// The reply to an in-process request that is particular to the VM. `counts` gives the process's counts
-    /// since they were last cleared.
-    fn answer(&self, request: &str, counts: &dyn Fn() -> Counts) -> Option<String>;
+/// What the counters of one process mean. Nothing here may take longer for counters that have not moved.
+pub(crate) trait Index {
+    /// Takes in the next record of the log.
+    fn note(&mut self, kind: u32, bytes: &[u8]);
+
+    /// What a block's plain counters gained, which can be added to any other gains. A counter may come up twice.
+    fn settle(&self, difference: &Difference<'_>) -> Vec<Gain> {
+        difference.words().collect()
+    }
+
+    /// Adds to `recording` the facts of each part, in its context. The ops' own facts are left to the caller.
+    fn harvest(&self, recording: Recording, parts: &[(ContextId, &Reading)]) -> Harvest;
 }
 
 /// What one process recorded.
@@ -91,7 +107,7 @@ pub(crate) struct Harvest {
     /// Its counts. A recording in which nothing ran is dropped.
     pub recording: Recording,
     /// Why they are incomplete.
-    pub gaps: Vec<String>,
+    pub gaps: BTreeSet<Gap>,
     /// Where its specializer or JIT fired, if that was logged.
     pub fired: Vec<FiredSite>,
     /// What it did for want of caches.
@@ -99,8 +115,9 @@ pub(crate) struct Harvest {
 }
 
 /// Counts as the in-process APIs read them: a line of `TIER NAME COUNT` for each op.
-pub(crate) fn counts_as_text(counts: &Counts) -> String {
-    counts.ops.iter().map(|(op, tally)| format!("{} {} {}\n", op.tier.name(), op.name, tally.count)).collect()
+pub(crate) fn counts_as_text(totals: BTreeMap<&Op, Tally>) -> String {
+    let ran = totals.iter().filter(|(_, tally)| tally[Metric::Count] > 0);
+    ran.map(|(op, tally)| format!("{} {} {}\n", op.tier.name, op.name, tally[Metric::Count])).collect()
 }
 
 /// The value that a variable will have in the command.

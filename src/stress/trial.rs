@@ -101,7 +101,7 @@ impl Subject {
         });
         sites.sort_by_key(suspicion);
         let streams = [text(stdout)?, text(stderr)?];
-        let profile: Profile = (&outcome.profile).into();
+        let profile = outcome.profile;
         let cpu_time = profile.runs.iter().flat_map(|run| [run.user_ns, run.system_ns]).flatten().sum();
         let cpu_time = Duration::from_nanos(cpu_time);
         Ok(Trial { ending, streams, elapsed: outcome.elapsed, cpu_time, profile, sites })
@@ -154,7 +154,10 @@ pub fn command(words: &[OsString]) -> Command {
 
 /// Records one run, and leaves none of its processes to disturb the next.
 pub fn record(command: Command, settings: Settings, timeout: Option<Duration>) -> Result<Outcome, Error> {
-    Ok(record::record(command, &record::Options { settings, timeout, end_leftovers: true })?)
+    Ok(record::record(
+        command,
+        &record::Options { settings, timeout, end_leftovers: true, fix_addresses: false },
+    )?)
 }
 
 /// What opcost could not count or set in a run.

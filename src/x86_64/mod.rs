@@ -3,6 +3,9 @@
 mod assembly;
 pub mod call_graph;
 pub mod cpython;
+mod features;
 pub mod handlers;
 pub mod image;
 pub mod stack_arguments;
+
+pub use features::features;

@@ -1,7 +1,7 @@
 //! Where CPython's fixed counters are in each thread's block.
 
 use super::words::cached;
-use crate::shared::layout::block;
+use crate::shared::layout::{PAGE, block};
 
 const OPCODES: u32 = 256;
 /// The table of site records has this many 32-bit slots.
@@ -18,7 +18,12 @@ pub const fn opcode(number: u8) -> u32 {
     FIRST_OPCODE + 8 * number as u32
 }
 
-/// Where those end.
+/// The opcode that a counter among those is for.
+pub const fn opcode_at(counter: u32) -> u8 {
+    ((counter - FIRST_OPCODE) / 8) as u8
+}
+
+/// Where they end.
 pub const OPCODES_END: u32 = FIRST_OPCODE + 8 * OPCODES;
 
 /// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
@@ -32,8 +37,14 @@ pub const fn pair_row(first: u8) -> u32 {
     (first as u32 + 1) * ROW_SIZE
 }
 
+/// The first and the second opcode of the pair that has this counter, which is past the row for "none yet".
+pub const fn pair_at(counter: u32) -> [u8; 2] {
+    let within = counter - PAIRS;
+    [(within / ROW_SIZE - 1) as u8, (within % ROW_SIZE / 8) as u8]
+}
+
 /// With `--detail`, the cache in front of the site records.
-pub const SITE_CACHE: u32 = PAIRS + (OPCODES + 1) * ROW_SIZE;
+pub const SITE_CACHE: u32 = (PAIRS + (OPCODES + 1) * ROW_SIZE).next_multiple_of(PAGE as u32);
 /// The table behind it.
 pub const SITE_TABLE: u32 = SITE_CACHE + cached::SIZE;
 /// The bits of an instruction's address that index it.

@@ -10,6 +10,7 @@ pub mod record {
     /// A [`LoggedSite`](super::LoggedSite).
     pub const SITE: u32 = 2;
     /// The offsets at which a trace's counters start and end, then a `Vec` of [`LoggedUop`](super::LoggedUop).
+    /// The first counter counts its compilation.
     pub const TRACE: u32 = 3;
     /// A [`LoggedFrame`](super::LoggedFrame).
     pub const FRAME: u32 = 4;

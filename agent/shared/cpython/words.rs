@@ -71,6 +71,8 @@ pub mod cached {
     pub const COUNT: u32 = 8;
     /// 32 bits: the record that has the entry, or 0. These are kept apart from the busy fields.
     pub const RECORD: u32 = 8 << 16;
+    /// The distance between entries.
+    pub const STRIDE: u32 = 16;
     /// The size of the whole cache.
     pub const SIZE: u32 = 2 * RECORD;
 

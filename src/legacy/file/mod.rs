@@ -50,6 +50,11 @@ impl Profile {
     /// Reads a profile from the contents of its file.
     pub fn parse(bytes: &[u8]) -> Result<Self, FileProblem> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        if memchr::memmem::find(bytes, b"\"blocks\":[\n").is_some()
+            && let Ok(profile) = crate::profile::Profile::parse(bytes)
+        {
+            return Ok((&profile).into());
+        }
         match serde_json::from_slice::<layout::File>(bytes) {
             Ok(file) => {
                 check(&file.format, file.schema)?;

@@ -1,6 +1,6 @@
 //! The sampler's arithmetic, on a thread whose every millisecond is scripted.
 
-use super::Thread;
+use super::{Sampled, Thread};
 use std::collections::HashMap;
 
 const MILLISECOND: u64 = 1_000_000;
@@ -30,7 +30,7 @@ impl Script {
         let schedstat = format!("{} {} 5\n", self.cpu_ms * MILLISECOND, self.waited_ms * MILLISECOND);
         std::fs::write(self.proc.path().join("task/7/stat"), stat).unwrap();
         std::fs::write(self.proc.path().join("task/7/schedstat"), schedstat).unwrap();
-        self.thread.sample(self.proc.path(), op, MILLISECOND).unwrap();
+        self.thread.sample(self.proc.path(), Sampled { part: 0, counter: op }, MILLISECOND).unwrap();
     }
 
     fn runs(mut self, op: u32, milliseconds: u64) -> Self {
@@ -62,7 +62,11 @@ impl Script {
     fn charged(mut self) -> [u64; 3] {
         let mut settled = HashMap::new();
         self.thread.settle(&mut settled);
-        [1, 2, 3].map(|op| settled.get(&op).map_or(0, |time| (time.ns + MILLISECOND / 2) / MILLISECOND))
+        [1, 2, 3].map(|op| {
+            settled
+                .get(&Sampled { part: 0, counter: op })
+                .map_or(0, |time| (time.ns + MILLISECOND / 2) / MILLISECOND)
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::outline::Outline;
 use super::versions::Version;
-use crate::legacy::{Jit, Op, OpFacts, Role, Runtime, Tier};
+use crate::profile::{Jit, Op, OpFacts, Role, Runtime, Tier};
 use crate::x86_64::handlers::Handler;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -140,7 +140,7 @@ impl Build {
                 role: self.role(opcode),
                 ..OpFacts::default()
             };
-            (Op::new(Tier::Bytecode, &opcode.name), facts)
+            (Op::new(Tier::BYTECODE, &opcode.name), facts)
         });
         let uops = self.jit.iter().flat_map(|jit| jit.stencils.values()).map(|stencil| {
             let facts = OpFacts {
@@ -149,7 +149,7 @@ impl Build {
                 variant_of: variant_base(&stencil.name).map(Into::into),
                 ..OpFacts::default()
             };
-            (Op::new(Tier::Uop, &stencil.name), facts)
+            (Op::new(Tier::UOP, &stencil.name), facts)
         });
         bytecodes.chain(uops).collect()
     }

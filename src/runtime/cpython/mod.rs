@@ -12,7 +12,7 @@ mod versions;
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
 use super::{Attachment, Newcomer, Refusal, Settings, Vm, variable};
-use crate::legacy::{Recording, Run};
+use crate::profile::{Gap, Recording, Run, Seed};
 use crate::render::Report;
 use crate::shared::cpython::{Greeting, counters};
 use crate::shared::wire::Wire;
@@ -56,7 +56,7 @@ fn build_run_by(python: &Path) -> Result<build::Build> {
 /// The CPython processes of one run.
 pub(crate) struct CPython {
     settings: Settings,
-    hash_seed: Option<String>,
+    hash_seed: Option<Seed>,
     /// By the fingerprint of the image.
     builds: BTreeMap<u64, Result<Rc<Harvester>, String>>,
     /// By the fingerprint, and the arena's distance from the image.
@@ -83,8 +83,7 @@ impl CPython {
         let known = self.builds.entry(fingerprint).or_insert_with(|| {
             let build =
                 installation.cached_build(process.folder.lasting()).map_err(|error| format!("{error:#}"))?;
-            let thresholds = Thresholds::new(&self.settings, &build);
-            Ok(Rc::new(Harvester::new(build, thresholds, self.settings.detail)))
+            Ok(Rc::new(Harvester::new(build, &self.settings)))
         });
         Ok((fingerprint, known.clone().map_err(anyhow::Error::msg)?))
     }
@@ -108,10 +107,11 @@ impl CPython {
             plan: planner.plan(arena, greeting)?.to_bytes(),
             fixed_end: if self.settings.detail { counters::SITE_TABLE_END } else { counters::OPCODES_END },
             room,
+            unread: if self.settings.detail { counters::SITE_TABLE..counters::SITE_TABLE_END } else { 0..0 },
             gaps: thresholds
                 .refusals
                 .iter()
-                .map(|why| format!("a threshold was not in force: {why}"))
+                .map(|why| Gap::ThresholdNotInForce { reason: why.clone() })
                 .collect(),
             reader: harvester,
         })
@@ -121,7 +121,11 @@ impl CPython {
 impl Vm for CPython {
     fn prepare(&mut self, command: &mut Command) {
         let seed = variable(command, HASH_SEED).filter(|seed| !seed.is_empty()).unwrap_or("0".into());
-        self.hash_seed = Some(seed.to_string_lossy().into_owned());
+        self.hash_seed = Some(if seed == "random" {
+            Seed::Random
+        } else {
+            Seed::Fixed(seed.to_string_lossy().into_owned())
+        });
         command.env(HASH_SEED, seed);
         if let Some(on) = self.settings.jit {
             command.env("PYTHON_JIT", if on { "1" } else { "0" });
@@ -170,7 +174,7 @@ impl Vm for CPython {
             values.iter().filter(|(name, _)| asked(name) || by_variable.contains(name))
         });
         run.thresholds.extend(set.map(|(name, in_force)| (name.to_string(), in_force.value)));
-        run.hash_seed.clone_from(&self.hash_seed);
+        run.seed.clone_from(&self.hash_seed);
     }
 }
 

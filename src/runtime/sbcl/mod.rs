@@ -7,11 +7,11 @@ mod flow;
 mod forms;
 mod harvest;
 mod hooks;
-mod log;
+mod logged;
 mod record;
 
-use super::{Attachment, Harvest, Log, Newcomer, Reader, Refusal, Settings, Snapshot, Vm, counts_as_text};
-use crate::legacy::{Counts, Op, OpFacts, Runtime};
+use super::{Attachment, Index, Newcomer, Reader, Refusal, Settings, Vm, counts_as_text};
+use crate::profile::{ContextId, Op, OpFacts, Recording, Runtime, Tally};
 use crate::shared::layout::block;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -47,7 +47,14 @@ impl Vm for Sbcl {
         let runtime = Runtime { vm: "SBCL".into(), build: Some(id.clone()), path, ..Runtime::default() };
         let reader =
             self.builds.entry(id).or_insert_with(|| Rc::new(Build { runtime, detail: self.detail })).clone();
-        Ok(Attachment { reader, fixed_end: block::COUNTERS, room: ROOM, plan: form.into(), gaps: Vec::new() })
+        Ok(Attachment {
+            reader,
+            fixed_end: block::COUNTERS,
+            room: ROOM,
+            unread: 0..0,
+            plan: form.into(),
+            gaps: Vec::new(),
+        })
     }
 }
 
@@ -63,28 +70,37 @@ impl Reader for Build {
         BTreeMap::new()
     }
 
-    fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest {
-        harvest::harvest(&self.runtime, self.detail, log, snapshot)
+    fn is_sampled(&self) -> bool {
+        self.detail
+    }
+
+    fn index(self: Rc<Self>) -> Box<dyn Index> {
+        Box::new(harvest::ProcessIndex {
+            runtime: self.runtime.clone(),
+            detail: self.detail,
+            logged: Default::default(),
+        })
     }
 
     /// `active` asks nothing. `function` asks for a function's counts, and is followed by pairs of lines: a package,
     /// and the function's name as it is written there.
-    fn answer(&self, request: &str, counts: &dyn Fn() -> Counts) -> Option<String> {
+    fn answer(&self, request: &str, counts: &mut dyn FnMut() -> Option<Recording>) -> Option<String> {
         if request == "active" {
             return Some(String::new());
         }
         let mut lines = request.strip_prefix("function ")?.lines();
         let names: HashMap<&str, &str> = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
-        let mut own = Counts::default();
-        for (function, sites) in counts().detail?.functions {
+        let (recording, mut own) = (counts()?, BTreeMap::<_, Tally>::new());
+        for fact in recording.by_site.iter().filter(|fact| fact.context == ContextId::ROOT) {
+            let site = recording.sites[fact.key];
+            let function = &recording.functions[site.place?.function];
             let name = function.package.as_deref().and_then(|package| names.get(package));
             if name.is_some_and(|name| is_part_of(&function.name, name)) {
-                for (site, tally) in sites {
-                    own.ops.entry(site.op).or_default().add(&tally).ok()?;
-                }
+                let total = own.entry(&recording.ops[site.op]).or_default();
+                *total = total.plus(&fact.tally)?;
             }
         }
-        Some(counts_as_text(&own))
+        Some(counts_as_text(own))
     }
 }
 

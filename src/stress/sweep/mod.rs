@@ -7,7 +7,6 @@ use super::error::Error;
 use super::replay::Replay;
 use super::trial_end::TrialEnd;
 use super::{judge, trial};
-use crate::profile::Profile;
 use crate::record::Settings;
 use crate::render::Report;
 use point::{Measured, Point};
@@ -73,8 +72,8 @@ impl Sweep {
         };
         progress("warming up".into());
         let warmup = run(&BTreeMap::new(), None)?;
-        let stock = Profile::from(&warmup.profile);
-        trial::require_cpython(&stock, TrialEnd::of(&warmup))?;
+        let stock = &warmup.profile;
+        trial::require_cpython(stock, TrialEnd::of(&warmup))?;
         let mut interruption = match TrialEnd::of(&warmup) {
             TrialEnd::SUCCESS => None,
             stop @ TrialEnd::Interrupted(_) => Some(stop),
@@ -98,7 +97,7 @@ impl Sweep {
                 let outcome = run(&point.thresholds, Some(judge::hang_limit(warmup.elapsed) * PATIENCE))?;
                 match TrialEnd::of(&outcome) {
                     TrialEnd::SUCCESS => {
-                        let profile = Profile::from(&outcome.profile);
+                        let profile = outcome.profile;
                         point.require_in_force(&profile)?;
                         point.measured.add(&profile);
                         gaps.extend(trial::gaps(&profile).map(trial::gap_note));

@@ -2,7 +2,7 @@
 
 use super::{MARK, marks};
 use crate::support::{DEBIAN_PYTHON, Scratch, python, text};
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;

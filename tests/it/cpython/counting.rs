@@ -1,8 +1,8 @@
 //! Counts of known programs, derived by hand.
 
 use super::{MARK, configurations, count, executions, marks, record};
-use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, repository, text};
-use opcost::legacy::{Exit, Jit, Op, Profile, Tier};
+use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, Sums, python, repository, text};
+use opcost::profile::{Exit, Jit, Metric, Op, Profile, Seed, Tier};
 
 const SUM: &str = "
 import opcost
@@ -18,7 +18,7 @@ main()
 fn a_loop_is_counted_as_dispatched() {
     for version in PYTHONS {
         let (_, profile) = record(version, &["--no-jit"], SUM);
-        let counts = &profile.recordings[0].regions["sum"];
+        let counts = &profile.recordings[0].in_region("sum");
         // The run that specializes is dispatched twice. 3.11 waits for 8 events: main's entry and 7 jumps.
         let expected: &[(&str, u64)] = match version {
             "3.11" => &[
@@ -58,7 +58,7 @@ fn a_loop_s_uops_make_up_the_rest_of_its_iterations() {
     // 3.15 runs one more iteration while it records the trace.
     for (version, interpreted) in [("3.13", 17), ("3.14", 4096), ("3.15", 4002)] {
         let (_, profile) = record(version, &["--jit"], SUM);
-        let (counts, compiled) = (&profile.recordings[0].regions["sum"], 10_000 - interpreted);
+        let (counts, compiled) = (&profile.recordings[0].in_region("sum"), 10_000 - interpreted);
         let expected = [
             ("BINARY_OP_ADD_INT", interpreted - 1),
             ("_START_EXECUTOR", 1),
@@ -71,7 +71,10 @@ fn a_loop_s_uops_make_up_the_rest_of_its_iterations() {
         for (name, times) in expected {
             assert_eq!(count(counts, name), times, "{name} on {version}");
         }
-        assert_eq!((counts.traces_compiled, profile.recordings[0].runtime.jit), (Some(1), Some(Jit::On)));
+        assert_eq!(
+            (counts.no_op.get(Metric::TracesCompiled), profile.recordings[0].runtime.jit),
+            (Some(1), Some(Jit::On))
+        );
     }
 }
 
@@ -122,7 +125,7 @@ fn counts_are_exact_after_any_death() {
             scratch.write("app.py", &interrupted_loop(0, death));
             let (output, profile) = scratch.record(flags, &[&python(version), "app.py"]);
             assert_eq!((output.status.code(), profile.runs[0].exit), (Some(status), Some(exit)));
-            let counts = &profile.recordings[0].counts;
+            let counts = &profile.recordings[0].counts();
             let found = ["MATCH_MAPPING", "MATCH_SEQUENCE"].map(|name| executions(counts, name));
             assert_eq!(found, [10_000, 9_999], "{version} {flags:?} {death}");
             assert_eq!(count(counts, "_MATCH_MAPPING") > 0, flags == ["--jit"]);
@@ -136,7 +139,7 @@ fn a_fork_in_the_middle_of_a_loop_counts_each_side_once() {
         for detail in [&[][..], &["--detail"]] {
             let (_, profile) = record(version, &[flags, detail].concat(), &interrupted_loop(500, "os.fork"));
             let recording = &profile.recordings[0];
-            let found = ["MATCH_MAPPING", "MATCH_SEQUENCE"].map(|name| executions(&recording.counts, name));
+            let found = ["MATCH_MAPPING", "MATCH_SEQUENCE"].map(|name| executions(&recording.counts(), name));
             assert_eq!(found, [11_000, 11_001], "{version} {flags:?} {detail:?}");
             assert_eq!(recording.processes, Some(2));
         }
@@ -144,7 +147,7 @@ fn a_fork_in_the_middle_of_a_loop_counts_each_side_once() {
 }
 
 fn op_counts(profile: &Profile) -> Vec<(Op, u64)> {
-    profile.recordings[0].counts.ops.iter().map(|(op, tally)| (op.clone(), tally.count)).collect()
+    profile.recordings[0].counts().ops.iter().map(|(op, tally)| (op.clone(), tally[Metric::Count])).collect()
 }
 
 #[test]
@@ -154,14 +157,14 @@ fn counts_repeat_and_are_the_same_by_site_as_by_op() {
         let run =
             |flags: &[&str]| Scratch::new().record(flags, &[&python(version), workload.to_str().unwrap()]).1;
         let derived = run(&["--aggressive", "--warmup"]);
-        assert_eq!(derived.runs[0].hash_seed.as_deref(), Some("0"));
+        assert_eq!(derived.runs[0].seed, Some(Seed::Fixed("0".into())));
         // The JIT drops traces through a Bloom filter of addresses, so now and then a run takes another course.
         let tries = if JIT_PYTHONS.contains(&version) { 5 } else { 1 };
         let pair =
             |_| [&["--aggressive"][..], &["--aggressive", "--detail"]].map(|flags| op_counts(&run(flags)));
         assert!((0..tries).map(pair).any(|[by_op, by_site]| by_op == by_site), "{version}");
         if JIT_PYTHONS.contains(&version) {
-            assert!(derived.recordings[0].counts.traces_compiled > Some(50));
+            assert!(derived.recordings[0].counts().no_op.get(Metric::TracesCompiled) > Some(50));
         }
     }
 }
@@ -171,11 +174,11 @@ fn sizes_are_those_of_the_binary_without_probes() {
     let (_, profile) = record("3.14", &["--jit", "--detail"], SUM);
     let facts = |tier, name| profile.recordings[0].facts[&Op::new(tier, name)].clone();
     for (name, size) in [("_NOP", 0), ("_SET_IP", 15), ("_CHECK_VALIDITY", 24), ("_BINARY_OP_ADD_INT", 211)] {
-        assert_eq!(facts(Tier::Uop, name).size, Some(size), "{name}");
-        assert!(facts(Tier::Uop, name).data_size.is_some());
+        assert_eq!(facts(Tier::UOP, name).size, Some(size), "{name}");
+        assert!(facts(Tier::UOP, name).data_size.is_some());
     }
     for (name, size) in [("NOP", 32), ("LOAD_FAST_BORROW", 51), ("STORE_FAST", 110)] {
-        assert_eq!(facts(Tier::Bytecode, name).size, Some(size), "{name}");
+        assert_eq!(facts(Tier::BYTECODE, name).size, Some(size), "{name}");
     }
 }
 
@@ -192,10 +195,10 @@ fn the_profile_holds_the_run_but_not_the_environment() {
     let output = run.env("PYTHONHASHSEED", "42").env("PASSWORD", "swordfish").output().unwrap();
     assert_eq!(text(&output.stdout), "42\n");
     assert!(text(&output.stderr).contains("--jit"), "the summary says that the JIT was off");
-    assert!(!std::fs::read_to_string(scratch.path("opcost.json")).unwrap().contains("swordfish"));
+    assert!(!text(&std::fs::read(scratch.path("opcost.json")).unwrap()).contains("swordfish"));
     let profile = Profile::read(scratch.path("opcost.json")).unwrap();
     let run = &profile.runs[0];
-    assert_eq!((run.hash_seed.as_deref(), run.command[1].as_str()), (Some("42"), "-c"));
+    assert_eq!((run.seed.clone(), run.command[1].as_str()), (Some(Seed::Fixed("42".into())), "-c"));
     assert!(run.user_ns.unwrap() + run.system_ns.unwrap() > 0);
     assert_eq!(profile.recordings[0].runtime.to_string(), "CPython 3.14.8");
 }

@@ -1,30 +1,20 @@
 //! Counts by line, pair and trace.
 
 use super::{configurations, count, record};
-use crate::support::{JIT_PYTHONS, PYTHONS};
-use opcost::legacy::{Counts, Op, Tier};
+use crate::support::{Counts, JIT_PYTHONS, PYTHONS, Sums};
+use opcost::profile::{Metric, Op, Tier};
 use std::collections::BTreeMap;
 
 type FileAndLine<'a> = (&'a str, u32);
 
 /// Each op's executions with their file and line, from sites and trace steps.
 fn placed(counts: &Counts) -> Vec<(&Op, Option<FileAndLine<'_>>, u64)> {
-    let detail = counts.detail.as_ref().unwrap();
-    let sites = detail.functions.iter().flat_map(|(function, sites)| {
-        sites.iter().map(|(site, tally)| {
-            (&site.op, site.line.map(|line| (function.file.as_str(), line)), tally.count)
+    let spots = counts.sites.iter().chain(&counts.steps).filter(|(_, tally)| tally[Metric::Count] > 0);
+    spots
+        .map(|(spot, tally)| {
+            (&spot.op, spot.line.map(|line| (&*spot.function.file, line)), tally[Metric::Count])
         })
-    });
-    let steps = detail.traces.iter().flat_map(|(trace, tally)| trace.steps.iter().zip(&tally.steps)).map(
-        |(step, tally)| {
-            (
-                &step.op,
-                step.place.as_ref().and_then(|place| Some((place.function.file.as_str(), place.line?))),
-                tally.count,
-            )
-        },
-    );
-    sites.chain(steps).filter(|&(_, _, count)| count > 0).collect()
+        .collect()
 }
 
 /// The executions of a bytecode, or of the uop of the same name, by file and line.
@@ -53,7 +43,7 @@ for round in range(300):
     for (version, flags) in configurations() {
         let pushed: &[&str] = if flags == ["--jit"] { &["--aggressive"] } else { flags };
         let (_, profile) = record(version, &[pushed, &["--detail"]].concat(), source);
-        let counts = &profile.recordings[0].counts;
+        let counts = &profile.recordings[0].counts();
         assert_eq!(
             by_line(counts, "MATCH_MAPPING"),
             made("<made0>", 100).chain(made("<made1>", 200)).collect(),
@@ -61,7 +51,7 @@ for round in range(300):
         );
         let mut totals: BTreeMap<&Op, u64> = BTreeMap::new();
         placed(counts).into_iter().for_each(|(op, _, count)| *totals.entry(op).or_default() += count);
-        assert_eq!(totals, counts.ops.iter().map(|(op, tally)| (op, tally.count)).collect());
+        assert_eq!(totals, counts.ops.iter().map(|(op, tally)| (op, tally[Metric::Count])).collect());
         assert_eq!(count(counts, "_MATCH_MAPPING") > 30_000, flags == ["--jit"]);
     }
 }
@@ -78,12 +68,12 @@ def main():
 main()";
     for version in JIT_PYTHONS {
         let (_, profile) = record(version, &["--jit", "--detail"], source);
-        let counts = &profile.recordings[0].counts;
+        let counts = &profile.recordings[0].counts();
         assert!(count(counts, "_PUSH_FRAME") > 10_000, "{version}");
         let ours: Vec<_> =
             by_line(counts, "UNARY_INVERT").into_iter().filter(|((file, _), _)| *file == "app.py").collect();
         assert_eq!(ours, [(("app.py", 3), 20_000), (("app.py", 7), 20_000)], "{version}");
-        let hot = placed(counts).into_iter().filter(|&(op, _, count)| op.tier == Tier::Uop && count > 10_000);
+        let hot = placed(counts).into_iter().filter(|&(op, _, count)| op.tier == Tier::UOP && count > 10_000);
         assert!(
             hot.map(|(_, place, _)| place.unwrap())
                 .all(|(file, line)| file == "app.py" && ![4, 8].contains(&line))
@@ -107,14 +97,12 @@ add(1.0)
 os._exit(0)";
     for version in PYTHONS {
         let (_, profile) = record(version, &["--no-jit", "--detail"], source);
-        let functions = &profile.recordings[0].counts.detail.as_ref().unwrap().functions;
-        let (_, sites) = functions
-            .iter()
-            .find(|(function, _)| function.file == "app.py" && function.name == "add")
-            .unwrap();
-        let (_, tally) = sites.iter().find(|(site, _)| &*site.op.name == "BINARY_OP_ADD_INT").unwrap();
+        let sites = profile.recordings[0].counts().sites;
+        let mut of_add =
+            sites.iter().filter(|(spot, _)| spot.function.file == "app.py" && spot.function.name == "add");
+        let (_, tally) = of_add.find(|(spot, _)| &*spot.op.name == "BINARY_OP_ADD_INT").unwrap();
         // Without the GIL the threads share a fresh copy of the code, whose first float finds it unspecialized.
-        assert_eq!(tally.misses, Some(if version == "3.14t" { 15 } else { 16 }), "{version}");
+        assert_eq!(tally.get(Metric::Misses), Some(if version == "3.14t" { 15 } else { 16 }), "{version}");
     }
 }
 
@@ -123,15 +111,15 @@ fn pairs_are_counted_in_both_tiers() {
     let source = "import opcost\ndef main():\n    for i in range(10_000):\n        j = ~-i\nwith opcost.region('it'): main()";
     for (version, flags) in configurations() {
         let (_, profile) = record(version, &[flags, &["--detail"]].concat(), source);
-        let counts = &profile.recordings[0].regions["it"];
+        let counts = &profile.recordings[0].in_region("it");
         let leaving = |tier| {
-            let pairs = counts.pairs.as_ref().unwrap().iter();
+            let pairs = counts.pairs.iter();
             let pairs = pairs
                 .filter(move |((first, _), _)| first.tier == tier && first.name.contains("UNARY_NEGATIVE"));
             pairs.map(|((_, second), &count)| (&*second.name, count))
         };
-        assert!(leaving(Tier::Bytecode).eq([("UNARY_INVERT", count(counts, "UNARY_NEGATIVE"))]), "{version}");
-        let in_jit: u64 = leaving(Tier::Uop).map(|(_, count)| count).sum();
+        assert!(leaving(Tier::BYTECODE).eq([("UNARY_INVERT", count(counts, "UNARY_NEGATIVE"))]), "{version}");
+        let in_jit: u64 = leaving(Tier::UOP).map(|(_, count)| count).sum();
         assert_eq!(in_jit + count(counts, "UNARY_NEGATIVE"), 10_000, "{version} {flags:?}");
     }
 }
@@ -187,5 +175,5 @@ fn a_relative_file_name_is_taken_from_where_the_code_ran() {
     scratch.write("m.py", "").write("sub/m.py", "match 1:\n case {}: pass");
     let source = "import os, runpy; os.chdir('sub'); runpy.run_path('m.py')";
     let (_, profile) = scratch.record(&["--detail"], &[&crate::support::python("3.14"), "-c", source]);
-    assert_eq!(by_line(&profile.recordings[0].counts, "MATCH_MAPPING"), [(("sub/m.py", 2), 1)].into());
+    assert_eq!(by_line(&profile.recordings[0].counts(), "MATCH_MAPPING"), [(("sub/m.py", 2), 1)].into());
 }

@@ -2,7 +2,7 @@
 
 use super::{MARK, marks};
 use crate::support::{Scratch, python, text};
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -208,7 +208,7 @@ fn no_code_is_loaded_from_a_cache_that_others_can_write_to() {
     for prepare in ["mkdir -p cache/opcost; chmod 777 cache/opcost", "mkdir -m 777 cache"] {
         let scratch = Scratch::new();
         let script = format!(
-            "{prepare}; XDG_CACHE_HOME=$PWD/cache $OPCOST run -q -- sh -c '$PYTHON app.py 1; echo ${{LD_PRELOAD%%/[0-9]*}}'; find cache -type f"
+            "{prepare}; XDG_CACHE_HOME=$PWD/cache $OPCOST run -q -- sh -c '$PYTHON app.py 1; echo ${{LD_PRELOAD%%//*}}'; find cache -type f"
         );
         assert_eq!(shell(&scratch, &script), quietly("done\n/proc\n"));
     }
@@ -226,8 +226,8 @@ for key in "0" * len(secret), secret:
     link.connect("\0" + name)
     link.sendall(key.encode() + b"\x03\x00\x04read")
     link.shutdown(socket.SHUT_WR)
-    print(link.recv(2))"#;
-    assert_eq!(super::record("3.14", &[], source).0, "b''\nb'ok'\n");
+    print(len(link.recv(1)))"#;
+    assert_eq!(super::record("3.14", &[], source).0, "0\n1\n");
 }
 
 #[test]

@@ -6,12 +6,14 @@ mod detail;
 mod faults;
 mod package;
 mod refusals;
+mod regions;
+mod repeating;
 mod thresholds;
 mod time;
 mod tree;
 
-use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, text};
-use opcost::legacy::{Counts, Profile};
+use crate::support::{Counts, JIT_PYTHONS, PYTHONS, Scratch, Sums, python, text};
+use opcost::profile::{Metric, Profile};
 
 /// `mark(n)` runs MATCH_MAPPING n times. The standard library never runs that op here.
 const MARK: &str = "
@@ -39,7 +41,7 @@ fn record(version: &str, flags: &[&str], source: &str) -> (String, Profile) {
 /// How often the op with this name ran, its stack-cache variants included.
 fn count(counts: &Counts, name: &str) -> u64 {
     let named = counts.ops.iter().filter(|(op, _)| op.name.split("_r").next() == Some(name));
-    named.map(|(_, tally)| tally.count).sum()
+    named.map(|(_, tally)| tally[Metric::Count]).sum()
 }
 
 /// How often a bytecode ran, in the interpreter or as the uop of the same name.
@@ -48,5 +50,5 @@ fn executions(counts: &Counts, bytecode: &str) -> u64 {
 }
 
 fn marks(profile: &Profile) -> u64 {
-    profile.recordings.iter().map(|recording| executions(&recording.counts, "MATCH_MAPPING")).sum()
+    profile.recordings.iter().map(|recording| executions(&recording.counts(), "MATCH_MAPPING")).sum()
 }

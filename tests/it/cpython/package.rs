@@ -1,7 +1,8 @@
 //! The Python package.
 
 use super::{MARK, count, executions, record};
-use crate::support::{PYTHONS, Scratch, python, text};
+use crate::support::{PYTHONS, Scratch, Sums, python, text};
+use opcost::profile::Metric;
 
 #[test]
 fn a_region_counts_its_block_and_nothing_of_the_package() {
@@ -33,12 +34,14 @@ print(*(r.counts.get('MATCH_MAPPING', 0) + r.counts.get('_MATCH_MAPPING', 0) for
     for version in PYTHONS {
         let (stdout, profile) = record(version, &["--jit"], &source);
         assert_eq!(stdout, "50006 3 1 2\n", "{version}");
-        let regions = &profile.recordings[0].regions;
-        assert_eq!(regions.keys().collect::<Vec<_>>(), ["empty", "inner, with spaces", "outer"]);
-        assert_eq!(executions(&regions["inner, with spaces"], "MATCH_MAPPING"), 6);
+        let recording = &profile.recordings[0];
+        let names = recording.contexts.items().iter().filter_map(|context| context.kind.region());
+        assert_eq!(names.collect::<Vec<_>>(), ["outer", "inner, with spaces", "empty"]);
+        assert_eq!(executions(&recording.in_region("inner, with spaces"), "MATCH_MAPPING"), 6);
         // Only the `with` statement's own instructions: drop the result, load three Nones, call.
-        let own: u64 = regions["empty"].ops.values().map(|tally| tally.count).sum();
-        assert!((5..=7).contains(&own) && count(&regions["empty"], "RETURN_VALUE") == 0, "{version}: {own}");
+        let empty = recording.in_region("empty");
+        let own = empty.total(Metric::Count);
+        assert!((5..=7).contains(&own) && count(&empty, "RETURN_VALUE") == 0, "{version}: {own}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{MARK, marks};
 use crate::support::{Scratch, python, text};
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 use std::os::unix::fs::PermissionsExt;
 
 fn refusal(scratch: &Scratch, arguments: &[&str], status: i32, stdout: &str, words: &[&str]) {

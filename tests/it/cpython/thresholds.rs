@@ -1,8 +1,8 @@
 //! Each threshold fires on the event that it names. The values come from the one table.
 
 use super::{count, record};
-use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, python, text};
-use opcost::legacy::{Counts, Jit};
+use crate::support::{Counts, JIT_PYTHONS, PYTHONS, Scratch, Sums, python, text};
+use opcost::profile::{Jit, Metric};
 use opcost::runtime::cpython::Threshold;
 
 /// Records `source` with the threshold at its stock, aggressive, least and some other values, and has `check` look
@@ -27,7 +27,7 @@ fn at_each_value(
             let said =
                 format!("import opcost\nprint(opcost.thresholds.{})\n{source}", name.replace('-', "_"));
             let (stdout, profile) = record(version, &all, &said);
-            let fired_on = check(version, &profile.recordings[0].regions["it"]);
+            let fired_on = check(version, &profile.recordings[0].in_region("it"));
             assert_eq!(fired_on, u64::from(value) + 1, "{name} on {version} with {all:?}");
             assert_eq!(stdout, format!("{value}\n"));
             assert_eq!(profile.runs[0].thresholds.get(name), setting.first().map(|_| &value));
@@ -67,7 +67,7 @@ def main():
 main()";
 
 fn jumps_until_compiled(version: &str, counts: &Counts) -> u64 {
-    assert_eq!(counts.traces_compiled, Some(1));
+    assert_eq!(counts.no_op.get(Metric::TracesCompiled), Some(1));
     count(counts, if version == "3.13" { "JUMP_BACKWARD" } else { "JUMP_BACKWARD_JIT" })
 }
 
@@ -116,7 +116,7 @@ fn a_jit_threshold_turns_the_jit_on_in_an_isolated_child() {
         let command = format!("{} -I child.py; true", python(version));
         let (_, profile) = scratch.record(&["--set", "JUMP_BACKWARD=40"], &["sh", "-c", &command]);
         assert_eq!(profile.recordings[0].runtime.jit, Some(Jit::On));
-        assert_eq!(jumps_until_compiled(version, &profile.recordings[0].regions["it"]), 41, "{version}");
+        assert_eq!(jumps_until_compiled(version, &profile.recordings[0].in_region("it")), 41, "{version}");
     }
 }
 
@@ -126,9 +126,9 @@ fn no_specialize_leaves_every_op_generic() {
         let (_, profile) =
             record(version, &["--no-specialize"], include_str!("../../fixtures/cpython/varied.py"));
         let recording = &profile.recordings[0];
-        let specialized = |op| recording.facts[op].role == Some(opcost::legacy::Role::Specialized);
-        assert_eq!(recording.counts.ops.keys().find(|&op| specialized(op)), None, "{version}");
-        assert!(count(&recording.counts, "CALL") + count(&recording.counts, "CALL_ADAPTIVE") > 10_000);
+        let specialized = |op| recording.facts[op].role == Some(opcost::profile::Role::Specialized);
+        assert_eq!(recording.counts().ops.keys().find(|&op| specialized(op)), None, "{version}");
+        assert!(count(&recording.counts(), "CALL") + count(&recording.counts(), "CALL_ADAPTIVE") > 10_000);
     }
 }
 
@@ -190,8 +190,8 @@ fn values_from_cpython_s_own_variables_are_recorded_and_give_way_to_ours() {
         let mut run =
             scratch.opcost(&["run", flag, "--", &python("3.15"), "-c", &format!("import opcost{LOOP}")]);
         assert!(run.envs(variables.iter().copied()).output().unwrap().status.success());
-        let profile = opcost::legacy::Profile::read(scratch.path("opcost.json")).unwrap();
-        let jumps = jumps_until_compiled("3.15", &profile.recordings[0].regions["it"]);
+        let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
+        let jumps = jumps_until_compiled("3.15", &profile.recordings[0].in_region("it"));
         assert_eq!(jumps, u64::from(profile.runs[0].thresholds["jump-backward"]) + 1, "{variables:?} {flag}");
     }
 }

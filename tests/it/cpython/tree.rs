@@ -1,7 +1,7 @@
 //! Every op of the whole process tree is counted once.
 
 use super::{MARK, configurations, marks, record};
-use crate::support::{Scratch, python, text};
+use crate::support::{Scratch, Sums, python, text};
 use std::os::unix::fs::PermissionsExt;
 
 #[test]
@@ -74,7 +74,7 @@ fn builds_behind_a_script_and_a_virtual_environment_stay_apart() {
     let found = profile
         .recordings
         .iter()
-        .map(|each| (each.runtime.to_string(), super::count(&each.counts, "MATCH_MAPPING")));
+        .map(|each| (each.runtime.to_string(), super::count(&each.counts(), "MATCH_MAPPING")));
     let version = text(&scratch.command(python("3.11")).arg("-V").output().unwrap().stdout);
     assert_eq!(
         found.collect::<Vec<_>>(),
@@ -122,7 +122,7 @@ for _ in range(500): os.wait()"
     let script =
         format!("ulimit -Sn 256; exec {} run -q -- {} app.py", env!("CARGO_BIN_EXE_opcost"), python("3.14"));
     assert!(scratch.command("bash").args(["-c", &script]).status().unwrap().success());
-    let profile = opcost::legacy::Profile::read(scratch.path("opcost.json")).unwrap();
+    let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
     assert_eq!((marks(&profile), profile.recordings[0].processes), (5_000, Some(501)));
 }
 

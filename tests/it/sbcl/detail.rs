@@ -1,7 +1,8 @@
 //! Functions, lines and time.
 
 use super::{count, fixture, record, script};
-use crate::support::{Scratch, sbcls};
+use crate::support::{Scratch, Sums, sbcls};
+use opcost::profile::Metric;
 
 #[test]
 fn vops_have_their_function_package_and_line() {
@@ -12,27 +13,24 @@ fn vops_have_their_function_package_and_line() {
         for (flags, file) in
             [(&[][..], "lines.lisp"), (&["--detail"], "lines.lisp"), (&["--detail"], "build.lisp")]
         {
-            let counts = record(&scratch, flags, &[&sbcl, "--script", file]).1.counts;
-            let functions = &counts.detail.as_ref().unwrap().functions;
-            let sites = || {
-                functions.iter().flat_map(|(function, sites)| sites.iter().map(move |site| (function, site)))
-            };
+            let counts = record(&scratch, flags, &[&sbcl, "--script", file]).1.counts();
             let find = |part| {
-                let (function, (site, tally)) =
-                    sites().find(|(_, (site, _))| site.op.name.contains(part)).unwrap();
+                let (site, tally) =
+                    counts.sites.iter().find(|(site, _)| site.op.name.contains(part)).unwrap();
+                let function = &site.function;
                 assert_eq!(
                     (&*function.file, function.package.as_deref()),
                     ("lines.lisp", Some("COMMON-LISP-USER"))
                 );
-                (&*function.name, function.first_line, site.line, tally.count)
+                (&*function.name, function.first_line, site.line, tally[Metric::Count])
             };
             assert_eq!(find("LOGXOR"), ("MIX", Some(5), Some(14), 5));
             assert_eq!(find("LOGIOR"), ("(FLET LOCAL :IN MIX)", Some(8), Some(10), 5));
             for (op, total) in &counts.ops {
-                let of_op = sites().filter(|(_, (site, _))| site.op == *op);
-                assert_eq!(of_op.map(|(_, (_, tally))| tally.count).sum::<u64>(), total.count);
+                let of_op = counts.sites.iter().filter(|(site, _)| site.op == *op);
+                assert_eq!(of_op.map(|(_, tally)| tally[Metric::Count]).sum::<u64>(), total[Metric::Count]);
             }
-            assert_eq!(counts.outside_time.is_some(), !flags.is_empty());
+            assert_eq!(counts.no_op.get(Metric::Ns).is_some(), !flags.is_empty());
         }
     }
 }
@@ -51,7 +49,7 @@ fn code_compiled_in_a_deleted_package_is_counted() {
                      (funcall (compile nil '(lambda (n) (declare (fixnum n)) (logxor n 5))) 1))";
     for sbcl in sbcls() {
         let counts =
-            record(Scratch::new().write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]).1.counts;
+            record(Scratch::new().write("a.lisp", program), &[], &[&sbcl, "--script", "a.lisp"]).1.counts();
         assert_eq!(count(&counts, "(LAMBDA (N))", "LOGXOR"), 1);
     }
 }
@@ -60,10 +58,10 @@ fn code_compiled_in_a_deleted_package_is_counted() {
 fn a_source_that_is_gone_gives_no_lines() {
     let program = "(defun f () (delete-file *load-truename*)) (f)";
     let scratch = Scratch::new();
-    let counts = record(scratch.write("a.lisp", program), &[], &[&sbcls()[0], "--script", "a.lisp"]).1.counts;
-    let functions = counts.detail.unwrap().functions;
-    assert!(functions.keys().any(|function| function.name == "F"));
-    assert!(functions.values().flatten().all(|(site, _)| site.line.is_none()));
+    let counts =
+        record(scratch.write("a.lisp", program), &[], &[&sbcls()[0], "--script", "a.lisp"]).1.counts();
+    assert!(counts.sites.keys().any(|site| site.function.name == "F"));
+    assert!(counts.sites.keys().all(|site| site.line.is_none()));
 }
 
 /// One VOP takes nearly all the time, so this holds however the sampler is scheduled.
@@ -71,16 +69,14 @@ fn a_source_that_is_gone_gives_no_lines() {
 fn time_goes_to_the_vops_that_take_it() {
     for sbcl in sbcls() {
         let counts =
-            record(&Scratch::new(), &["--detail"], &[&sbcl, "--script", &fixture("time.lisp")]).1.counts;
+            record(&Scratch::new(), &["--detail"], &[&sbcl, "--script", &fixture("time.lisp")]).1.counts();
         let time = |name: &str| {
-            let functions = counts.detail.iter().flat_map(|detail| &detail.functions);
-            let sites =
-                functions.filter(|(function, _)| function.name == name).flat_map(|(_, sites)| sites.values());
-            sites.filter_map(|site| site.time).map(|time| time.ns).sum::<u64>()
+            let sites = counts.sites.iter().filter(|(site, _)| site.function.name == name);
+            sites.map(|(_, tally)| tally[Metric::Ns]).sum::<u64>()
         };
-        let all: u64 = counts.ops.values().filter_map(|tally| tally.time).map(|time| time.ns).sum();
+        let all = counts.total(Metric::Ns);
         assert!(time("ROOT") > all / 2 && time("DIVIDE") == 0, "ROOT has {} of {all} ns", time("ROOT"));
-        let slowest = counts.ops.iter().max_by_key(|(_, tally)| tally.time.unwrap_or_default().ns).unwrap().0;
+        let slowest = counts.ops.iter().max_by_key(|(_, tally)| tally[Metric::Ns]).unwrap().0;
         assert!(slowest.name.contains("SQRT"), "{slowest:?}");
     }
 }

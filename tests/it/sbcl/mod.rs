@@ -5,8 +5,8 @@ mod detail;
 mod starting;
 mod systems;
 
-use crate::support::{Scratch, repository, text};
-use opcost::legacy::{Counts, Profile, Recording};
+use crate::support::{Counts, Scratch, repository, text};
+use opcost::profile::{Metric, Profile, Recording};
 
 fn fixture(name: &str) -> String {
     repository("tests/fixtures/sbcl").join(name).to_str().unwrap().into()
@@ -32,9 +32,11 @@ fn script(sbcl: &str, name: &str) -> (String, Recording) {
 
 /// How often `function` ran the VOPs that match `part`: a substring of `$NAME$`.
 fn count(counts: &Counts, function: &str, part: &str) -> u64 {
-    let functions = counts.detail.iter().flat_map(|detail| &detail.functions);
-    let sites = functions.filter(|(found, _)| found.name == function).flat_map(|(_, sites)| sites);
-    sites.filter(|(site, _)| format!("${}$", site.op.name).contains(part)).map(|(_, tally)| tally.count).sum()
+    let sites = counts.sites.iter().filter(|(spot, _)| spot.function.name == function);
+    sites
+        .filter(|(spot, _)| format!("${}$", spot.op.name).contains(part))
+        .map(|(_, tally)| tally[Metric::Count])
+        .sum()
 }
 
 /// The counts of the two markers that the fixtures put before and after what they test.

@@ -1,8 +1,8 @@
 //! However SBCL is started, the program behaves as it does without opcost.
 
 use super::{count, fixture, record, recording};
-use crate::support::{Scratch, sbcls, text};
-use opcost::legacy::Profile;
+use crate::support::{Scratch, Sums, sbcls, text};
+use opcost::profile::Profile;
 use std::fs::File;
 
 const PROGRAM: &str = "(defun mix (n) (declare (fixnum n)) (logxor n 5))
@@ -23,7 +23,7 @@ fn compare(scratch: &Scratch, command: &[&str]) -> u64 {
         .unwrap();
     let seen = |output: &std::process::Output| (output.status, text(&output.stdout), text(&output.stderr));
     assert_eq!(seen(&counted), seen(&plain), "{command:?}");
-    count(&recording(Profile::read(scratch.path("opcost.json")).unwrap()).counts, "MIX", "LOGXOR")
+    count(&recording(Profile::read(scratch.path("opcost.json")).unwrap()).counts(), "MIX", "LOGXOR")
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn fasls_made_under_opcost_run_without_it() {
         let plain = scratch.command(&sbcl).args(["--script", "made.fasl"]).output().unwrap();
         assert_eq!(text(&plain.stdout).split_whitespace().collect::<String>(), "1133557");
         assert_eq!(
-            count(&record(&scratch, &[], &[&sbcl, "--script", "made.fasl"]).1.counts, "MADE", "LOGIOR"),
+            count(&record(&scratch, &[], &[&sbcl, "--script", "made.fasl"]).1.counts(), "MADE", "LOGIOR"),
             7
         );
     }
@@ -95,8 +95,12 @@ fn a_fasl_made_without_opcost_is_named() {
         .write("b.lisp", "(require :sb-posix) (load \"a.fasl\") (dotimes (i 2) (mix i))");
     scratch.command(sbcl).args(["--eval", "(compile-file \"a\")", "--quit"]).output().unwrap();
     let recording = record(&scratch, &[], &[sbcl, "--script", "b.lisp"]).1;
-    assert_eq!(count(&recording.counts, "MIX", "LOGXOR"), 0);
-    assert!(recording.notes.iter().any(|note| note.contains("/a.fasl. ")), "{:?}", recording.notes);
+    assert_eq!(count(&recording.counts(), "MIX", "LOGXOR"), 0);
+    assert!(
+        recording.notes.iter().any(|note| note.to_string().contains("/a.fasl. ")),
+        "{:?}",
+        recording.notes
+    );
 }
 
 #[test]
@@ -112,7 +116,7 @@ fn an_executable_saved_under_opcost_runs_with_and_without_it() {
         let scratch = Scratch::new();
         scratch.write("run.lisp", &format!("{PROGRAM}{save}"));
         let (_, profile) = scratch.record(&["--detail"], &[&sbcl, "--script", "run.lisp"]);
-        assert_eq!(count(&recording(profile).counts, "MIX", "LOGXOR"), 2);
+        assert_eq!(count(&recording(profile).counts(), "MIX", "LOGXOR"), 2);
         assert!(scratch.command(scratch.path("app")).output().unwrap().status.success());
         assert_eq!(compare(&scratch, &["./app", "--load", "--help"]), 7);
     }

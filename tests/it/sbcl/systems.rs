@@ -1,8 +1,8 @@
 //! ASDF systems, and dyncount's tables.
 
 use super::{count, fixture, recording};
-use crate::support::{Scratch, sbcls, text};
-use opcost::legacy::{Profile, Recording};
+use crate::support::{Scratch, Sums, sbcls, text};
+use opcost::profile::{Metric, Profile, Recording};
 use std::path::Path;
 
 /// The files under `folder`, with their times.
@@ -40,10 +40,10 @@ fn the_users_fasls_are_left_alone_and_cold_and_warm_runs_agree() {
             let before = listing(&scratch, &scratch.path(users_fasls));
             assert!(before.contains("mixer.fasl"));
             let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, &["run.lisp"]).1);
-            assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 7);
-            assert_eq!(cold.counts.ops, warm.counts.ops);
+            assert_eq!(count(&cold.counts(), "MIX", "LOGXOR"), 7);
+            assert_eq!(cold.counts().ops, warm.counts().ops);
             let expansions =
-                [cold, warm].map(|run| count(&run.compile_time.unwrap(), "(MACRO-FUNCTION SPUN)", "LOGIOR"));
+                [cold, warm].map(|run| count(&run.compile_time(), "(MACRO-FUNCTION SPUN)", "LOGIOR"));
             assert_eq!(expansions, [1, 0]);
             assert_eq!(listing(&scratch, &scratch.path(users_fasls)), before);
         }
@@ -65,9 +65,9 @@ fn testing_and_the_users_own_operations_are_the_program() {
         scratch.write("mixer.asd", systems).write("mixer.lisp", mixer).write("run.lisp", run);
         scratch.write("late.lisp", "(mix 1) (eval-when (:compile-toplevel) (mix 50000))");
         let [cold, warm] = [(); 2].map(|()| record_with_cache(&scratch, &sbcl, &["run.lisp"]).1);
-        assert_eq!(count(&cold.counts, "MIX", "LOGXOR"), 321);
-        assert_eq!(count(&warm.counts, "MIX", "LOGXOR"), 321);
-        assert_eq!(count(&cold.compile_time.unwrap(), "MIX", "LOGXOR"), 50000);
+        assert_eq!(count(&cold.counts(), "MIX", "LOGXOR"), 321);
+        assert_eq!(count(&warm.counts(), "MIX", "LOGXOR"), 321);
+        assert_eq!(count(&cold.compile_time(), "MIX", "LOGXOR"), 50000);
     }
 }
 
@@ -101,11 +101,12 @@ fn the_suites_of_cl_ppcre_and_alexandria_pass_and_repeat() {
         let [cold, warm, again] = [(); 3].map(|()| {
             let (printed, recording) = record_with_cache(&scratch, &sbcl, &[&fixture("suites.lisp")]);
             assert_eq!(printed, "(T T T)");
-            recording.counts.ops
+            recording.counts().ops
         });
         assert!(warm == again, "two warm runs on {sbcl} differ");
         // flexi-streams makes its constant tables while it compiles, and then not again as it loads.
-        let [cold, warm] = [cold, warm].map(|ops| ops.values().map(|tally| tally.count).sum::<u64>());
+        let [cold, warm] =
+            [cold, warm].map(|ops| ops.values().map(|tally| tally[Metric::Count]).sum::<u64>());
         assert!(warm > 1_000_000_000 && warm.abs_diff(cold) < warm / 5000, "{cold} cold, {warm} warm");
 
         let report = scratch.opcost(&["report", "--view", "classes", "--format", "json"]).output().unwrap();

@@ -1,11 +1,14 @@
 //! The pinned runtimes, and a scratch folder to run opcost in.
 
+mod counts;
 #[allow(dead_code, reason = "the tests and the benchmarks each use a part")]
 mod runtimes;
 
+#[allow(unused_imports, reason = "the benchmarks do not use these")]
+pub use counts::{Counts, Sums};
 pub use runtimes::*;
 
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 

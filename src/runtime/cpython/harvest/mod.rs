@@ -1,23 +1,28 @@
-//! Turns a CPython process's log and counters into counts.
+//! Turns a CPython process's log and counters into facts.
 
-mod codes;
+mod bytecodes;
 mod flow;
 mod lines;
+mod logged;
+mod names;
 mod places;
+mod settle;
 mod traces;
+mod words;
 
-use super::build::{Build, LEAVES_INTERPRETER};
+use super::build::Build;
 use super::thresholds::Thresholds;
-use super::uops::Uop;
-use crate::legacy::{ColdStart, Counts, Detail, Jit, Op, OpFacts, Recording, Role, Site, Tally, Tier, Time};
-use crate::runtime::{FiredSite, Harvest, Log, Reader, SiteName, Snapshot};
-use crate::shared::cpython::Flow;
-use crate::shared::cpython::counters;
-use crate::shared::cpython::{self as logged, cached, marker, record, site, vm_fault};
+use crate::profile::{ContextId, Gap, Jit, Metric, Op, OpFacts, Phase, Recording, Role, Site, Tally, Tier};
+use crate::runtime::{
+    Difference, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time,
+};
+use crate::shared::cpython::{LoggedSite, counters, marker, vm_fault};
 use crate::shared::layout::block;
-use crate::shared::wire::Wire;
-use codes::Codes;
-use std::collections::{BTreeMap, HashMap};
+use logged::{Counted, Logged};
+use names::Names;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use traces::{Passes, Traces};
 
 const FAULTS: [(u64, &str); 3] = [
     (
@@ -39,97 +44,55 @@ pub struct Harvester {
     pub build: Build,
     pub thresholds: Thresholds,
     detail: bool,
-    bytecodes: BTreeMap<u8, Op>,
-    uops: BTreeMap<u16, (Op, Flow)>,
-}
-
-/// Adds one site's or step's executions to its op's, or to an equal site's.
-fn add(total: &mut Tally, part: Tally) {
-    total.count += part.count;
-    if let Some(misses) = part.misses {
-        *total.misses.get_or_insert(0) += misses;
-    }
-    add_time(&mut total.time, part.time);
-}
-
-fn add_time(total: &mut Option<Time>, part: Option<Time>) {
-    if let Some(part) = part {
-        let total = total.get_or_insert_default();
-        (total.samples, total.ns) = (total.samples + part.samples, total.ns + part.ns);
-    }
+    light: bool,
+    /// By opcode.
+    can_miss: [bool; 256],
 }
 
 impl Harvester {
-    pub fn new(build: Build, thresholds: Thresholds, detail: bool) -> Self {
-        let bytecodes = build
-            .probe
-            .opcodes
-            .iter()
-            .map(|(&number, opcode)| (number, Op::new(Tier::Bytecode, &opcode.name)));
-        let stencils = build.jit.iter().flat_map(|jit| &jit.stencils);
-        let uops = stencils
-            .map(|(&id, stencil)| (id, (Op::new(Tier::Uop, &stencil.name), Uop::new(&stencil.name).flow())));
-        Self { bytecodes: bytecodes.collect(), uops: uops.collect(), build, thresholds, detail }
+    pub fn new(build: Build, settings: &Settings) -> Self {
+        let role = |number| build.role(build.probe.opcodes.get(&(number as u8))?);
+        Self {
+            can_miss: std::array::from_fn(|number| role(number) == Some(Role::Specialized)),
+            thresholds: Thresholds::new(settings, &build),
+            build,
+            detail: settings.detail,
+            light: settings.light,
+        }
     }
 
-    fn add_opcodes(&self, snapshot: &Snapshot, counts: &mut Counts) {
-        for (&number, op) in &self.bytecodes {
-            let counter = counters::opcode(number);
-            if let count @ 1.. = snapshot.count(counter) {
-                counts.ops.insert(op.clone(), Tally { count, ..Tally::default() });
+    /// Says what is recorded, of which a short process may have no fact.
+    fn declare(&self, recording: &mut Recording) {
+        let has_jit = self.build.jit.is_some();
+        recording.runtime = self.build.runtime();
+        (recording.breakdowns.sites, recording.breakdowns.pairs) = (self.detail, self.detail);
+        recording.metrics |=
+            [Metric::Count].into_iter().chain(self.detail.then_some(Metric::Misses)).collect();
+        if has_jit {
+            let none = Tally::default().with(Metric::TracesCompiled, 0).with(Metric::JitCodeBytes, 0);
+            recording.add(ContextId::ROOT, None, &none);
+        }
+        if self.is_sampled() {
+            let no_time = Time::default().onto(Tally::default());
+            recording.add(ContextId::ROOT, None, &no_time);
+            if has_jit && !self.detail {
+                let jit_code = recording.phase(ContextId::ROOT, Phase::JitCode);
+                recording.add(jit_code, None, &no_time);
             }
         }
     }
 
-    fn add_site(
-        &self,
-        logged: &logged::LoggedSite,
-        codes: &Codes<'_>,
-        snapshot: &Snapshot,
-        counts: &mut Counts,
-    ) -> Option<()> {
-        let (count, misses) =
-            (snapshot.count(logged.counter + site::COUNT) / 2, snapshot.count(logged.counter + site::MISSES));
-        let op = self.bytecodes.get(&logged.opcode).filter(|_| count > 0 || misses > 0)?;
-        let watched = self.build.role(&self.build.probe.opcodes[&logged.opcode]) == Some(Role::Specialized);
-        let tally = Tally { count, misses: watched.then_some(misses), ..Tally::default() };
-        let place = codes.place(logged.code, logged.offset);
-        let sites = counts.detail.as_mut()?.functions.entry(place.function).or_default();
-        add(sites.entry(Site { offset: place.offset, line: place.line, op: op.clone() }).or_default(), tally);
-        add(counts.ops.entry(op.clone()).or_default(), tally);
-        Some(())
-    }
-
-    /// Sites are not timed one by one: that would cost another store for every op.
-    fn add_opcode_times(&self, snapshot: &Snapshot, counts: &mut Counts) {
-        for (&number, op) in &self.bytecodes {
-            let time = snapshot.time_at(if self.detail {
-                counters::pair_row(number)
-            } else {
-                counters::opcode(number)
-            });
-            let inside = counts.ops.get_mut(op).filter(|_| &*op.name != LEAVES_INTERPRETER);
-            add_time(inside.map_or(&mut counts.outside_time, |tally| &mut tally.time), time);
-        }
-    }
-
-    fn bytecode_pairs(&self, snapshot: &Snapshot) -> BTreeMap<(Op, Op), u64> {
-        let pairs = self.bytecodes.iter().flat_map(|(&first, first_op)| {
-            self.bytecodes.iter().filter_map(move |(&second, second_op)| {
-                let count =
-                    snapshot.count(counters::PAIRS + counters::pair_row(first) + 8 * u32::from(second));
-                (count > 0).then(|| ((first_op.clone(), second_op.clone()), count))
-            })
-        });
-        pairs.collect()
-    }
-
-    fn fired(&self, logged: &logged::LoggedSite, codes: &Codes<'_>) -> Option<FiredSite> {
+    fn fired(&self, logged: &LoggedSite, names: &mut Names<'_>) -> Option<FiredSite> {
         let (opcode, place) =
-            (self.build.probe.opcodes.get(&logged.opcode)?, codes.place(logged.code, logged.offset));
-        let (file, function) = (place.function.file.clone(), place.function.name.clone());
+            (self.build.probe.opcodes.get(&logged.opcode)?, names.place(logged.code, logged.offset));
+        let function = &names.recording.functions[place.function];
         Some(FiredSite {
-            name: SiteName { file, function, first_line: place.function.first_line?, offset: place.offset },
+            name: SiteName {
+                file: function.file.clone(),
+                function: function.name.clone(),
+                first_line: function.first_line?,
+                offset: place.offset,
+            },
             line: place.line,
             op: opcode.family.clone().unwrap_or(opcode.name.clone()),
             starts_trace: !opcode.adapts(),
@@ -146,6 +109,10 @@ impl Reader for Harvester {
         &FAULTS
     }
 
+    fn is_sampled(&self) -> bool {
+        self.light
+    }
+
     fn running(&self, word: u64) -> u32 {
         match (word >> 32) as u32 {
             marker::IN_AGENT => block::OUTSIDE,
@@ -154,84 +121,100 @@ impl Reader for Harvester {
         }
     }
 
-    fn settle(&self, block: &mut [u64]) {
-        let entries =
-            (counters::SITE_CACHE..counters::SITE_CACHE + cached::RECORD).step_by(16).filter(|_| self.detail);
-        for entry in entries {
-            let word = |field: u32| block.get((entry + field) as usize / 8).copied().unwrap_or(0);
-            let (record, share) = (word(cached::RECORD) as u32, cached::share(word(cached::COUNT)));
-            if let Some(count) = block
-                .get_mut((record + site::COUNT) as usize / 8)
-                .filter(|count| record != 0 && **count % 2 == 1)
-            {
-                *count = count.wrapping_add(share);
-            }
-        }
+    fn index(self: Rc<Self>) -> Box<dyn Index> {
+        Box::new(ProcessIndex { harvester: self, logged: Logged::default() })
     }
 
-    fn harvest(&self, log: &Log, snapshot: &Snapshot) -> Harvest {
-        let has_jit = self.build.jit.is_some();
-        let sampled = |marker| snapshot.time.as_ref().map(|_| snapshot.time_at(marker).unwrap_or_default());
-        let mut counts = Counts {
-            pairs: self.detail.then(|| self.bytecode_pairs(snapshot)),
-            detail: self.detail.then(Detail::default),
-            traces_compiled: has_jit.then_some(0),
-            jit_code_bytes: has_jit.then_some(0),
-            jit_time: sampled(marker::IN_JIT).filter(|_| has_jit && !self.detail),
-            outside_time: sampled(block::OUTSIDE),
-            ..Counts::default()
-        };
-        self.add_opcodes(snapshot, &mut counts);
-        let (mut harvest, mut codes, mut frames, mut traces) =
-            (Harvest::default(), Codes::new(), HashMap::new(), Vec::new());
-        for (kind, bytes) in log.records() {
-            let site = || logged::LoggedSite::from_bytes(bytes);
-            match kind {
-                record::CODE => codes.push(bytes),
-                record::SITE => {
-                    _ = site().and_then(|site| self.add_site(&site, &codes, snapshot, &mut counts))
-                }
-                record::FIRED => harvest.fired.extend(site().and_then(|site| self.fired(&site, &codes))),
-                record::FRAME => frames
-                    .extend(logged::LoggedFrame::from_bytes(bytes).map(|frame| (frame.label, frame.code))),
-                record::TRACE => traces.push(bytes),
-                _ => {}
-            }
-        }
-        self.add_opcode_times(snapshot, &mut counts);
-        let ran = |name: &str| counts.ops.contains_key(&Op::new(Tier::Bytecode, name));
-        let jit_was_on = !traces.is_empty() || ran("JUMP_BACKWARD_JIT");
-        if !has_jit && ran("ENTER_EXECUTOR") {
-            let runtime = self.build.runtime();
-            harvest.gaps.push(format!(
-                "{runtime} ran uops, but has no JIT stencils to count them in; set PYTHON_JIT=0"
-            ));
-        }
-        let reader = traces::TraceReader { harvester: self, snapshot, codes: &codes, frames: &frames };
-        let new = log.records_from(snapshot.earlier_log).filter(|&(kind, _)| kind == record::TRACE).count();
-        let newest_first = traces.into_iter().rev().enumerate();
-        let unsound =
-            newest_first.filter(|&(age, bytes)| reader.add(bytes, age < new, &mut counts).is_none()).count();
-        if unsound > 0 {
-            let runtime = self.build.runtime();
-            harvest.gaps.push(format!(
-                "the counters of some traces of {runtime} do not balance; run it with the JIT off"
-            ));
-        }
-        harvest.recording = Recording { runtime: self.build.runtime(), counts, ..Recording::default() };
-        harvest.cold_start = ColdStart {
-            compiled: snapshot.count(counters::COMPILED),
-            rewritten: snapshot.count(counters::REWRITTEN),
-        };
-        if has_jit && jit_was_on {
-            harvest.recording.runtime.jit = Some(Jit::On);
-        }
-        harvest
-    }
-
-    fn answer(&self, request: &str, _: &dyn Fn() -> Counts) -> Option<String> {
+    fn answer(&self, request: &str, _: &mut dyn FnMut() -> Option<Recording>) -> Option<String> {
         let values =
             self.thresholds.values.iter().map(|(name, in_force)| format!("{name} {}\n", in_force.value));
         (request == "thresholds").then(|| values.collect())
+    }
+}
+
+struct ProcessIndex {
+    harvester: Rc<Harvester>,
+    logged: Logged,
+}
+
+impl ProcessIndex {
+    /// Adds what one context counted. Says whether all its traces balanced.
+    fn add(
+        &self,
+        names: &mut Names<'_>,
+        traces: &mut Traces<'_>,
+        context: ContextId,
+        reading: &Reading,
+    ) -> bool {
+        let Harvester { ref build, detail, ref can_miss, .. } = *self.harvester;
+        bytecodes::add_opcodes(names, context, reading);
+        bytecodes::add_time(names, build, detail, context, reading);
+        if detail {
+            bytecodes::add_pairs(names, context, reading);
+        }
+        let mut is_balanced = true;
+        for (meaning, gains) in self.logged.counted.moved(reading.gains()) {
+            let first = meaning.counters.start;
+            match meaning.of {
+                Counted::Site { code, offset, opcode } => {
+                    let tally = words::of_site(gains, first, can_miss[usize::from(opcode)]);
+                    if let Some(op) = (!words::is_nothing(&tally)).then(|| names.bytecode(opcode)).flatten() {
+                        let place = Some(names.place(code, offset));
+                        let site = names.recording.sites.intern(Site { op, place });
+                        names.recording.add_site(context, site, &tally);
+                    }
+                }
+                Counted::Trace(trace) => {
+                    let passes = Passes { trace, compiled: first, context, reading, gains };
+                    is_balanced &= traces.add(names, &passes).is_some();
+                }
+            }
+        }
+        is_balanced
+    }
+}
+
+impl Index for ProcessIndex {
+    fn note(&mut self, kind: u32, bytes: &[u8]) {
+        self.logged.note(kind, bytes);
+    }
+
+    fn settle(&self, difference: &Difference<'_>) -> Vec<Gain> {
+        if self.harvester.detail {
+            settle::settle(&self.logged, difference)
+        } else {
+            difference.words().collect()
+        }
+    }
+
+    fn harvest(&self, mut recording: Recording, parts: &[(ContextId, &Reading)]) -> Harvest {
+        let Harvester { ref build, detail, .. } = *self.harvester;
+        self.harvester.declare(&mut recording);
+        let runtime = recording.runtime.to_string();
+        let (mut names, mut traces) =
+            (Names::new(recording, build, &self.logged.codes), Traces::new(&self.logged, detail));
+        let mut harvest = Harvest::default();
+        for &(context, reading) in parts {
+            if !self.add(&mut names, &mut traces, context, reading) {
+                harvest.gaps.insert(Gap::UnbalancedTraces { runtime: runtime.clone() });
+            }
+            harvest.cold_start.compiled += reading.gains().of(counters::COMPILED);
+            harvest.cold_start.rewritten += reading.gains().of(counters::REWRITTEN);
+        }
+        // In a recording of their own, since they are no part of the profile.
+        let mut fired_names = Names::new(Recording::default(), build, &self.logged.codes);
+        harvest
+            .fired
+            .extend(self.logged.fired.iter().filter_map(|site| self.harvester.fired(site, &mut fired_names)));
+        harvest.recording = names.recording;
+        let ran = |name| harvest.recording.ops.items().iter().any(|op| &*op.name == name);
+        if build.jit.is_none() && ran("ENTER_EXECUTOR") {
+            let (tier, remedy) = (Tier::UOP.name.into(), "set PYTHON_JIT=0".into());
+            harvest.gaps.insert(Gap::UncountedTier { runtime, tier, remedy });
+        }
+        if build.jit.is_some() && (!self.logged.traces.is_empty() || ran("JUMP_BACKWARD_JIT")) {
+            harvest.recording.runtime.jit = Some(Jit::On);
+        }
+        harvest
     }
 }

@@ -1,110 +1,110 @@
-//! Adds a JIT trace's uops to a process's counts.
+//! Adds a JIT trace's uops to a recording.
 
-use super::codes::Codes;
 use super::flow::{LOOP_TOP, step_counts};
+use super::logged::Logged;
+use super::names::{KnownUop, Names};
 use super::places::places;
-use super::{Harvester, add, add_time};
-use crate::legacy::{self as profile, Counts, Op, StepTally, Tally, Trace};
-use crate::runtime::Snapshot;
-use crate::runtime::cpython::uops::Uop;
-use crate::shared::cpython::Flow;
-use crate::shared::cpython::LoggedUop;
+use super::words;
+use crate::profile::{ContextId, Metric, Recording, Site, Step, Tally, Trace, TraceId};
+use crate::runtime::{Gains, Reading};
+use crate::shared::cpython::{Flow, LoggedUop};
 use crate::shared::wire::Wire;
-use std::collections::{BTreeMap, HashMap};
+use hashbrown::HashMap;
 
 /// How many passes a thread may have under way in one trace: one, and more inside finalizers.
 const PASSES_UNDER_WAY: u64 = 4;
 
-pub struct TraceReader<'a> {
-    pub harvester: &'a Harvester,
-    pub snapshot: &'a Snapshot,
-    pub codes: &'a Codes<'a>,
-    /// The code that was running at a uop, by the uop's label.
-    pub frames: &'a HashMap<u32, u32>,
+pub struct Traces<'a> {
+    logged: &'a Logged,
+    detail: bool,
+    /// By index in the log.
+    ids: HashMap<u32, TraceId>,
 }
 
-impl TraceReader<'_> {
-    /// Adds the trace in `record`. Returns `None` if its counts cannot be trusted.
-    pub fn add(&self, mut record: &[u8], is_new: bool, counts: &mut Counts) -> Option<()> {
-        // A forked child, or a region, inherits many traces and runs few.
-        let mut counters = (u32::take(&mut record)?..u32::take(&mut record)?).step_by(8);
-        if !is_new && counters.all(|counter| self.snapshot.count(counter) == 0) {
-            return Some(());
-        }
-        let steps = Vec::<LoggedUop>::from_bytes(record)?;
-        let known: Option<Vec<_>> = steps
-            .iter()
-            .map(|step| self.harvester.uops.get(&step.uop).map(|(op, flow)| (op, *flow)))
-            .collect();
-        let (ops, flows): (Vec<&Op>, Vec<Flow>) = known?.into_iter().unzip();
+/// What one trace did in one context.
+pub struct Passes<'a> {
+    /// The trace's index in the log.
+    pub trace: u32,
+    /// Its first counter, which counts its compilation.
+    pub compiled: u32,
+    pub context: ContextId,
+    pub reading: &'a Reading,
+    /// Those of the reading's gains that are the trace's.
+    pub gains: Gains<'a>,
+}
+
+impl<'a> Traces<'a> {
+    pub fn new(logged: &'a Logged, detail: bool) -> Self {
+        Self { logged, detail, ids: HashMap::new() }
+    }
+
+    /// Returns `None` if the counts cannot be trusted.
+    pub fn add(&mut self, names: &mut Names<'_>, passes: &Passes<'_>) -> Option<()> {
+        let Passes { context, reading, gains, .. } = *passes;
+        let steps = Vec::<LoggedUop>::from_bytes(&self.logged.traces[passes.trace as usize])?;
+        let uops: Vec<KnownUop<'_>> = steps.iter().map(|step| names.uop(step.uop)).collect::<Option<_>>()?;
+        let flows: Vec<Flow> = uops.iter().map(|uop| uop.flow).collect();
         let mut edges = steps.iter().flat_map(|step| step.jump.iter().chain(&step.error));
         edges.all(|edge| steps.get(usize::from(edge.to)).is_some_and(|exit| exit.entry != 0)).then_some(())?;
-        let compiled = u64::from(is_new && *flows.first()? == Flow::Start);
-        let stencils = &self.harvester.build.jit.as_ref()?.stencils;
-        *counts.traces_compiled.as_mut()? += compiled;
-        *counts.jit_code_bytes.as_mut()? +=
-            compiled * steps.iter().map(|step| stencils[&step.uop].code_size).sum::<u64>();
-        let (ran, imbalance) = step_counts(&steps, &flows, |counter| self.snapshot.count(counter));
-        let detail = self.harvester.detail;
-        let tally = |(step, &count): (&LoggedUop, &u64)| StepTally {
-            count,
-            exits: step.jump.as_ref().filter(|_| detail).map_or(0, |edge| self.snapshot.count(edge.counter)),
-            time: self.snapshot.time_at(step.label).filter(|_| detail),
+        let compiled = if *flows.first()? == Flow::Start { gains.of(passes.compiled) } else { 0 };
+        if compiled > 0 {
+            let bytes = compiled * uops.iter().map(|uop| uop.code_size).sum::<u64>();
+            let tally =
+                Tally::default().with(Metric::TracesCompiled, compiled).with(Metric::JitCodeBytes, bytes);
+            names.recording.add(context, None, &tally);
+        }
+        let (counts, imbalance) = step_counts(&steps, &flows, |counter| gains.of(counter));
+        let tally = |(step, count): (&LoggedUop, u64)| {
+            let tally = words::of_uop(gains, step, count, self.detail);
+            if self.detail { reading.timed(step.label, tally) } else { tally }
         };
-        let tallies: Vec<StepTally> = steps.iter().zip(&ran).map(tally).collect();
-        for (&op, &StepTally { count, exits, time }) in
-            ops.iter().zip(&tallies).filter(|(_, tally)| tally.count > 0)
-        {
-            let tally = Tally { count, misses: detail.then_some(exits), time, ..Tally::default() };
-            add(counts.ops.entry(op.clone()).or_default(), tally);
+        let tallies: Vec<Tally> = steps.iter().zip(counts).map(tally).collect();
+        let mut ran = (0..).zip(&tallies).filter(|(_, tally)| !words::is_nothing(tally)).peekable();
+        if !self.detail {
+            ran.for_each(|(index, tally)| names.recording.add(context, uops[index as usize].op, tally));
+        } else if compiled > 0 || ran.peek().is_some() {
+            let trace = *self.ids.entry(passes.trace).or_insert_with(|| {
+                let places = places(&steps, &uops, &self.logged.frames, names);
+                let steps = uops.iter().zip(places).map(|(uop, place)| Site { op: uop.op, place }).collect();
+                names.recording.traces.intern(Trace { steps })
+            });
+            names.recording.add_compilations(context, trace, compiled);
+            ran.for_each(|(index, tally)| names.recording.add_step(context, Step { trace, index }, tally));
+            add_pairs(&mut names.recording, context, &steps, &uops, &tallies);
         }
-        if detail && (compiled > 0 || ran.iter().any(|&count| count > 0)) {
-            add_pairs(&steps, &ops, &flows, &tallies, counts.pairs.as_mut()?);
-            let uops: Vec<Uop<'_>> = ops.iter().map(|op| Uop::new(&op.name)).collect();
-            let placed = ops.iter().zip(places(&steps, &uops, self.frames, self.codes));
-            let trace =
-                Trace { steps: placed.map(|(&op, place)| profile::Step { op: op.clone(), place }).collect() };
-            let total = counts.detail.as_mut()?.traces.entry(trace).or_default();
-            total.compiled += compiled;
-            total.steps.resize(tallies.len(), StepTally::default());
-            for (total, tally) in total.steps.iter_mut().zip(tallies) {
-                (total.count, total.exits) = (total.count + tally.count, total.exits + tally.exits);
-                add_time(&mut total.time, tally.time);
-            }
-        }
-        (imbalance <= PASSES_UNDER_WAY * self.snapshot.threads as u64).then_some(())
+        (imbalance <= PASSES_UNDER_WAY * reading.blocks_read).then_some(())
     }
 }
 
 /// Pairs within the trace. What follows an exit is in another trace, or is a bytecode.
 fn add_pairs(
+    into: &mut Recording,
+    context: ContextId,
     steps: &[LoggedUop],
-    ops: &[&Op],
-    flows: &[Flow],
-    tallies: &[StepTally],
-    pairs: &mut BTreeMap<(Op, Op), u64>,
+    uops: &[KnownUop<'_>],
+    tallies: &[Tally],
 ) {
-    let loops: u64 = flows
-        .iter()
-        .zip(tallies)
-        .filter(|&(&flow, _)| flow == Flow::Loop)
-        .map(|(_, tally)| tally.count)
-        .sum();
-    for (index, (step, tally)) in steps.iter().zip(tallies).enumerate() {
+    let count = |index: usize| tallies[index][Metric::Count];
+    let loops: u64 = (0..uops.len()).filter(|&index| uops[index].flow == Flow::Loop).map(count).sum();
+    for (index, (step, first)) in steps.iter().zip(uops).enumerate() {
         let mut pair = |to: usize, count: u64| {
-            if let Some(&second) = ops.get(to).filter(|_| count > 0) {
-                *pairs.entry((ops[index].clone(), second.clone())).or_default() += count;
+            if let Some(second) = uops.get(to).filter(|_| count > 0) {
+                into.add_pair(context, first.op, second.op, count);
             }
         };
-        if flows[index] == Flow::Loop {
-            pair(LOOP_TOP, tally.count);
-        } else if let Some(next) = tallies.get(index + 1).filter(|_| !flows[index].ends()) {
-            let onward = next.count.saturating_sub(if index + 1 == LOOP_TOP { loops } else { 0 });
+        if first.flow == Flow::Loop {
+            pair(LOOP_TOP, count(index));
+        } else if index + 1 < steps.len() && !first.flow.ends() {
+            let onward = count(index + 1).saturating_sub(if index + 1 == LOOP_TOP { loops } else { 0 });
+            let exits = tallies[index][Metric::Misses];
             pair(index + 1, onward);
-            step.jump.iter().for_each(|edge| pair(edge.to.into(), tally.exits));
-            step.error
-                .iter()
-                .for_each(|edge| pair(edge.to.into(), tally.count.saturating_sub(onward + tally.exits)));
+            if let Some(edge) = &step.jump {
+                pair(edge.to.into(), exits);
+            }
+            // A pass that is still in this uop has not gone on, and has raised nothing either.
+            if let Some(error) = step.error.as_ref().map(|edge| usize::from(edge.to)) {
+                pair(error, count(index).saturating_sub(onward + exits).min(count(error)));
+            }
         }
     }
 }

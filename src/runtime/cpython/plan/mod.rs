@@ -6,7 +6,7 @@ use super::build::{Build, JitCode, LEAVES_INTERPRETER};
 use super::thresholds::{Thresholds, WARMUP};
 use super::uops::Uop;
 use super::versions::{self, JitLayout};
-use crate::legacy::Role;
+use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
     ARENA_SIZE, DETOUR_SIZE, Greeting, JitPlan, JitSwitch, Objects, Pages, Patch, Plan, PlannedStencil,

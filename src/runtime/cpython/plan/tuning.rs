@@ -3,7 +3,7 @@
 //! CPython's constants are compiled in, so a stub watches for the counter that they produce and replaces it.
 //! The replacement has backoff bits with which counting down never meets the stock counter again.
 
-use crate::legacy::Role;
+use crate::profile::Role;
 use crate::runtime::cpython::build::{Build, Opcode};
 use crate::runtime::cpython::thresholds::{
     COOLDOWN, InForce, JUMP_BACKWARD, RESUME, SIDE_EXIT, Thresholds, WARMUP,

@@ -47,13 +47,13 @@
   "Whether opcost is counting this process."
   (nth-value 1 (ask "active")))
 
-(defvar *regions* (list 0) "Its CAR is how many regions have been entered.")
-
-(defun call-in-region (name function &optional (receive #'identity))
-  (let ((id (sb-ext:atomic-incf (car *regions*))))
-    (ask "enter ~D" id)
+(defun call-in-region (name function &optional receive)
+  ;; No other open region has this place on a stack, and opcost keeps only the last counts of each handle.
+  (let ((handle (sb-sys:sap-int (sb-vm::current-sp))))
+    (ask "enter ~D ~A" handle name)
     (unwind-protect (funcall function)
-      (funcall receive (ask "leave ~D ~A" id name)))))
+      (ask "leave ~D" handle)
+      (when receive (funcall receive (ask "counts ~D" handle))))))
 
 (defmacro with-region ((name) &body body)
   "Runs BODY and returns its values. The profile keeps its counts under NAME, for `--region`."

@@ -1,0 +1,98 @@
+//! Takes from a process's memory what each thread has counted since it was last asked.
+
+use super::memory::Memory;
+use super::pause::while_paused;
+use super::shadow::{Look, Shadow};
+use crate::runtime::{Index, Reading};
+use crate::shared::layout::{GAP_RECORD, block};
+use crate::shared::wire::Wire;
+use std::io;
+use std::path::PathBuf;
+
+/// How many more looks a thread gets to hold still in, once it has been asked to.
+const MORE_LOOKS: usize = 8;
+
+pub struct Tap {
+    pub memory: Memory,
+    /// The process's folder under `/proc`.
+    pub proc: PathBuf,
+    /// What its log has said so far.
+    pub index: Box<dyn Index>,
+    /// Why its counts are incomplete, in its own words.
+    pub complaints: Vec<String>,
+    log_read: usize,
+    /// By block.
+    shadows: Vec<Shadow>,
+}
+
+/// What a thread has counted since the last time.
+pub struct Taken {
+    pub reading: Reading,
+    /// False if it ran on meanwhile, so that its counters are not all of one moment.
+    pub is_steady: bool,
+}
+
+impl Tap {
+    pub fn new(memory: Memory, proc: PathBuf, index: Box<dyn Index>) -> Self {
+        Self { memory, proc, index, complaints: Vec::new(), log_read: 0, shadows: Vec::new() }
+    }
+
+    /// `is_still` says that the block's thread is known to be waiting or gone.
+    pub fn take(&mut self, block: usize, is_still: bool) -> io::Result<Taken> {
+        self.shadows.resize_with(self.shadows.len().max(block + 1), Shadow::default);
+        let (memory, shadow) = (&self.memory, &mut self.shadows[block]);
+        let (mut look, mut is_steady) = match is_still {
+            true => (shadow.look(memory, block)?, true),
+            false => steady_look(shadow, memory, block, 1)?,
+        };
+        if !is_steady {
+            // In a namespace of its own, the thread's id is somebody else's here.
+            let thread = memory.block_word(block, block::THREAD) as u32;
+            let is_known = self.proc.join(format!("task/{thread}")).exists();
+            let mut again = || steady_look(shadow, memory, block, MORE_LOOKS);
+            (look, is_steady) = if is_known { while_paused(thread, again) } else { again() }?;
+        }
+        // After the look, so that every counter that moved has been described.
+        self.read_log()?;
+        let gains = self.shadows[block].advance(look, |difference| self.index.settle(difference));
+        Ok(Taken { reading: Reading::of_block(gains), is_steady })
+    }
+
+    pub fn is_worth_clearing(&self, block: usize) -> bool {
+        self.shadows.get(block).is_some_and(Shadow::is_worth_clearing)
+    }
+
+    /// Frees the copy of a block that will not be read again.
+    pub fn forget(&mut self, block: usize) {
+        self.shadows.get_mut(block).map(std::mem::take);
+    }
+
+    pub fn read_log(&mut self) -> io::Result<()> {
+        let new = self.memory.log_from(self.log_read)?;
+        self.log_read += new.len();
+        let mut rest = new.as_slice();
+        let mut next = || {
+            let (kind, length) = (u32::take(&mut rest)?, usize::take(&mut rest)?);
+            Some((kind, rest.split_off(..length)?))
+        };
+        while let Some((kind, bytes)) = next() {
+            match kind {
+                GAP_RECORD => self.complaints.push(String::from_utf8_lossy(bytes).into_owned()),
+                _ => self.index.note(kind, bytes),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Looks until two looks in a row agree, at most `more` times after the first. Says whether they did.
+fn steady_look(shadow: &mut Shadow, memory: &Memory, block: usize, more: usize) -> io::Result<(Look, bool)> {
+    let mut look = shadow.look(memory, block)?;
+    for _ in 0..more {
+        let earlier = std::mem::replace(&mut look, shadow.look(memory, block)?);
+        if earlier == look {
+            return Ok((look, true));
+        }
+    }
+    Ok((look, false))
+}

@@ -1,0 +1,57 @@
+//! What a process's log has said so far.
+
+use crate::runtime::Meanings;
+use crate::shared::cpython::{LoggedFrame, LoggedSite, record, site};
+use crate::shared::wire::Wire;
+use std::collections::HashMap;
+
+/// What some reserved counters belong to.
+pub enum Counted {
+    Site {
+        code: u32,
+        offset: u32,
+        opcode: u8,
+    },
+    /// An index in [`Logged::traces`].
+    Trace(u32),
+}
+
+/// Long records are kept encoded: a forked child inherits many and runs few.
+#[derive(Default)]
+pub struct Logged {
+    pub counted: Meanings<Counted>,
+    /// Each `LoggedCode`, by its number less one.
+    pub codes: Vec<Box<[u8]>>,
+    /// Each trace's `LoggedUop`s.
+    pub traces: Vec<Box<[u8]>>,
+    /// The number of the code that was running at a uop, by the uop's label.
+    pub frames: HashMap<u32, u32>,
+    pub fired: Vec<LoggedSite>,
+}
+
+impl Logged {
+    pub fn note(&mut self, kind: u32, mut bytes: &[u8]) -> Option<()> {
+        match kind {
+            record::CODE => self.codes.push(bytes.into()),
+            record::SITE => {
+                let LoggedSite { counter, code, offset, opcode } = Wire::from_bytes(bytes)?;
+                self.counted.insert(
+                    counter..counter.checked_add(site::SIZE)?,
+                    Counted::Site { code, offset, opcode },
+                );
+            }
+            record::TRACE => {
+                let counters = u32::take(&mut bytes)?..u32::take(&mut bytes)?;
+                self.counted.insert(counters, Counted::Trace(self.traces.len() as u32));
+                self.traces.push(bytes.into());
+            }
+            record::FRAME => {
+                let LoggedFrame { label, code } = Wire::from_bytes(bytes)?;
+                self.frames.insert(label, code);
+            }
+            record::FIRED => self.fired.push(Wire::from_bytes(bytes)?),
+            _ => {}
+        }
+        Some(())
+    }
+}
