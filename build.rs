@@ -18,6 +18,9 @@ fn main() {
         .args(["-Copt-level=2", "-Clto", "-Cpanic=abort", "-Cstrip=symbols"])
         // A cancelled thread unwinds through the C functions that the agent wraps.
         .arg("-Cforce-unwind-tables=yes")
+        // With no libc to link against, its imports name no version, and so any glibc can give them. Before 2.34,
+        // some are in these two libraries, which a program need not have loaded.
+        .arg("-Clink-args=-Wl,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--as-needed")
         .arg("-o")
         .arg(PathBuf::from(variable("OUT_DIR")).join("agent.so"))
         .status()

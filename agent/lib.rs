@@ -23,6 +23,8 @@ mod memory;
 mod pthread;
 #[cfg(preloaded)]
 mod rust_runtime;
+#[cfg(preloaded)]
+mod sanitizer;
 mod sbcl;
 mod shared;
 mod sys;

@@ -2,7 +2,6 @@
 
 use crate::heap::Heap;
 
-#[link(name = "c")]
 unsafe extern "C" {
     safe fn abort() -> !;
 }

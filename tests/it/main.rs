@@ -3,6 +3,7 @@
 mod analysis;
 mod cpython;
 mod exhaustion;
+mod portability;
 mod pystats;
 mod readme;
 mod render;

@@ -59,6 +59,11 @@ pub fn sbcls() -> [String; 2] {
     [oldest, program("sbcl", "sbcl")]
 }
 
+/// The folder of glibc 2.17's libraries, and the path of patchelf.
+pub fn old_glibc() -> (PathBuf, String) {
+    (installed("glibc-2.17").join("x86_64-conda-linux-gnu/sysroot/lib64"), program("glibc-2.17", "patchelf"))
+}
+
 /// The path of Valgrind.
 pub fn valgrind() -> String {
     program("valgrind", "valgrind")
