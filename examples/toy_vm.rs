@@ -5,8 +5,8 @@
 //! opcost report toy.json
 //! ```
 
-use opcost::analysis::{self, CostModel, Options};
-use opcost::legacy::{Exit, Op, Profile, Recording, Run, Runtime, Tally, Tier};
+use opcost::profile::{ContextId, Exit, Metric, Op, Profile, Recording, Run, Runtime, Tally, Tier};
+use opcost::query::{self, CostModel, Options};
 use opcost::render::{self, Format};
 
 #[derive(Clone, Copy)]
@@ -57,17 +57,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         run(&[Push(turns.parse()?), Push(1), Subtract, Dup, JumpIfNotZero(1)]).ok_or("stack underflow")?;
 
     let runtime = Runtime { vm: "ToyVM".into(), version: "1.0".into(), ..Runtime::default() };
-    let mut recording = Recording { runtime, processes: Some(1), ..Recording::default() };
+    let mut recording = Recording { processes: Some(1), ..Recording::new(runtime) };
     for ((name, unit_cost), count) in KINDS.into_iter().zip(counters) {
-        let tally = Tally { count, own_cost: Some(count * unit_cost), ..Tally::default() };
-        recording.counts.ops.insert(Op::new(Tier::Bytecode, name), tally);
+        let op = recording.ops.intern(Op::new(Tier::BYTECODE, name));
+        recording.add(ContextId::ROOT, op, &Tally::count(count).with(Metric::OwnCost, count * unit_cost));
     }
     let run =
         Run { command: vec!["countdown".into()], exit: Some(Exit::Status(0)), repeats: 1, ..Run::default() };
     let profile = Profile { runs: vec![run], recordings: vec![recording] };
     profile.write(file)?;
 
-    let options = Options { format: Format::Markdown, ..Options::default() };
-    let report = analysis::report(&profile, &CostModel::default(), &options)?;
-    Ok(render::write(&report, options.format, None, &mut std::io::stdout())?)
+    let (model, options) =
+        (CostModel::default(), Options { medium: Format::Markdown.medium(), ..Options::default() });
+    let report = query::report(&profile, &model, &options)?;
+    Ok(render::write(&report, Format::Markdown, None, &mut std::io::stdout())?)
 }

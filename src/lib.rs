@@ -1,6 +1,7 @@
 //! Exact counts and costs of every VM operation of a program.
 
-pub mod analysis;
+// The first release had it under this name.
+pub use query as analysis;
 
 pub mod cli;
 
@@ -12,13 +13,15 @@ pub mod input;
 #[allow(dead_code)]
 mod native;
 
-pub mod legacy;
-
 pub mod profile;
 
 pub mod pystats;
 
+pub mod query;
+
 pub mod render;
+
+pub mod report;
 
 #[cfg(recording)]
 pub mod record;

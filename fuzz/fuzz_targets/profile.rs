@@ -1,6 +1,6 @@
 #![no_main]
 
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(profile) = Profile::parse(bytes) else { return };

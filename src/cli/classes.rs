@@ -2,8 +2,9 @@
 
 use super::output;
 use super::report::shared;
-use crate::analysis::{self, Pattern};
 use crate::input;
+use crate::profile::Breakdowns;
+use crate::query::{self, Pattern};
 use crate::render::Format;
 use anyhow::{Context, bail};
 use std::io::{ErrorKind, Write};
@@ -61,12 +62,13 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     let report = if !args.patterns.is_empty() {
-        let profile = input::load(&args.input.map_or_else(|| shared::recorded(shared::LATEST), Ok)?)?;
-        analysis::list_matches(&profile, &args.patterns, &classes)
+        let path = args.input.map_or_else(|| shared::recorded(shared::LATEST), Ok)?;
+        let profile = input::load_with(&path, Breakdowns::default())?;
+        query::list_matches(&profile, &args.patterns, &classes)
     } else if args.names.is_empty() {
-        analysis::list_classes(&classes)
+        query::list_classes(&classes)
     } else {
-        analysis::classify_names(&args.names, &classes)
+        query::classify_names(&args.names, &classes)
     };
     output::emit(&report, args.format, None)?;
     Ok(ExitCode::SUCCESS)

@@ -2,9 +2,10 @@
 
 use super::pystats::SizesFrom;
 use super::report::shared::{self, Shared};
-use crate::analysis::{self, Compared, Difference, Gate, Limit, Options};
 use crate::input::{self, Sizes};
-use crate::render::{Format, Report};
+use crate::query::{self, Compared, Difference, Gate, Limit, Options};
+use crate::render::Format;
+use crate::report::Report;
 use anyhow::Context;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -70,7 +71,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let head_model =
         if costs[0] == costs[1] { base_model.clone() } else { shared.model(costs[1].as_deref())? };
     let models = [base_model, head_model];
-    let (base, head) = rayon::join(|| input::load(&paths[0]), || input::load(&paths[1]));
+    let options = shared.options()?;
+    let wanted = query::breakdowns(&options)?;
+    let (base, head) =
+        rayon::join(|| input::load_with(&paths[0], wanted), || input::load_with(&paths[1], wanted));
     let mut profiles = [base?, head?];
     let mut sizes = Sizes::default();
     for ((build, profile), path) in args.sizes.sides()?.iter().zip(&mut profiles).zip(&paths) {
@@ -78,7 +82,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     }
     sizes.finish()?;
 
-    let options = Options { scope: shared.scope(&profiles.each_ref()), ..shared.options()? };
+    let options = Options { scope: shared.scope(&profiles.each_ref()), ..options };
     // The names head a pull request's comment, where a CI runner's temporary folder is only noise.
     let folder = paths[0].parent().filter(|&folder| paths[1].parent() == Some(folder)).unwrap_or("".as_ref());
     let names = paths.each_ref().map(|path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
@@ -86,8 +90,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         [0, 1].map(|side| Compared { name: &names[side], profile: &profiles[side], model: &models[side] });
     let gate = Gate { limits: args.fail_over, allowed: args.allow_different };
     let (report, passed) = match gate.limits.is_empty() {
-        true => (analysis::diff(sides, &options)?, true),
-        false => analysis::gate(sides, &gate, &options)?,
+        true => (query::diff(sides, &options)?, true),
+        false => query::gate(sides, &gate, &options)?,
     };
     // The verdict is the first note. A CI log should show it wherever the report goes.
     let is_unseen = !gate.limits.is_empty() && (shared.output.is_some() || shared.format() != Format::Table);

@@ -1,7 +1,7 @@
 //! `opcost merge`.
 
 use crate::input;
-use crate::render::Report;
+use crate::report::Report;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

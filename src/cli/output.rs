@@ -1,7 +1,8 @@
 //! Where reports and errors go.
 
 use crate::profile;
-use crate::render::{self, Format, Report};
+use crate::render::{self, Format};
+use crate::report::{Report, Rows, harmless};
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
@@ -10,7 +11,7 @@ use std::path::Path;
 use terminal_size::{Height, Width, terminal_size_of};
 
 /// Writes `report` to `file`, or to stdout.
-pub fn emit(report: &Report, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
+pub fn emit(report: &Report<impl Rows>, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
     let file = file.filter(|path| *path != Path::new("-"));
     let written = match file {
         Some(path) => profile::write_atomically(path, 0o666, |out| write(report, format, None, false, out)),
@@ -54,7 +55,7 @@ pub fn print_summary(report: &Report) {
 pub fn print_error(error: &anyhow::Error) {
     let style = anstyle::AnsiColor::Red.on_default().bold();
     let message = format!("{error:#}");
-    let lines: Vec<_> = message.lines().map(render::harmless).collect();
+    let lines: Vec<_> = message.lines().map(harmless).collect();
     let _ = writeln!(anstream::stderr(), "{style}opcost:{style:#} {}", lines.join("\n"));
 }
 
@@ -65,7 +66,7 @@ fn width(terminal: Option<(Width, Height)>) -> Option<usize> {
 }
 
 fn print(
-    report: &Report,
+    report: &Report<impl Rows>,
     format: Format,
     width: Option<usize>,
     mut stream: impl RawStream,
@@ -75,7 +76,7 @@ fn print(
 }
 
 fn write(
-    report: &Report,
+    report: &Report<impl Rows>,
     format: Format,
     width: Option<usize>,
     has_colour: bool,

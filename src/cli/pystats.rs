@@ -2,7 +2,7 @@
 
 use super::output;
 use crate::import::pystats::{self as import, Naming, SourceTree, Stats};
-use crate::legacy::{Recording, write_atomically};
+use crate::profile::{Recording, write_atomically};
 use crate::pystats::{self, Options, Subject};
 use crate::render::{Format, Report};
 use anyhow::{Context, bail, ensure};
@@ -77,9 +77,7 @@ impl SizesFrom {
 }
 
 #[cfg(recording)]
-pub fn describe(python: &std::path::Path) -> anyhow::Result<Recording> {
-    Ok((&crate::runtime::cpython::describe(python)?).into())
-}
+pub use crate::runtime::cpython::describe;
 
 /// The identity and sizes of the CPython at `python`.
 #[cfg(not(recording))]

@@ -2,8 +2,8 @@
 
 use super::report::shared::{LATEST, PREVIOUS};
 use super::{BAD_INPUT, output};
-use crate::analysis;
-use crate::legacy::Exit;
+use crate::profile::Exit;
+use crate::query;
 use crate::record::{self, Destination, Options, Outcome, Settings, SiteName};
 use crate::runtime::cpython::Threshold;
 use anyhow::{Result, anyhow};
@@ -116,8 +116,7 @@ fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(if status == 0 { OWN_FAILURE } else { status }));
     }
     destination.save(&outcome.profile)?;
-    let mut summary =
-        if args.quiet { Default::default() } else { analysis::summary(&(&outcome.profile).into()) };
+    let mut summary = if args.quiet { Default::default() } else { query::summary(&outcome.profile) };
     if args.quiet {
         summary.notes.extend(
             outcome.profile.runs.iter().flat_map(|run| &run.gaps).map(|gap| format!("Incomplete: {gap}.")),

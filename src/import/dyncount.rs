@@ -3,8 +3,9 @@
 //! A table has three lines of comment, a line that names a hash test, a reader and a writer, and then a
 //! name, a count and a total cost per line. It is read as data: the functions that it names are never run.
 
-use crate::legacy::{Op, Profile, Recording, Runtime, Tally, Tier};
+use crate::profile::{ContextId, Metric, Op, Profile, Recording, Runtime, Tally, Tier};
 use anyhow::{Context, bail, ensure};
+use std::collections::HashSet;
 use std::path::Path;
 
 /// How far into a file the line that names the reader may be.
@@ -21,7 +22,8 @@ pub fn read(path: &Path, bytes: &[u8]) -> anyhow::Result<Profile> {
     let mut lines = text.lines().zip(1..);
     let comment: Vec<&str> =
         lines.by_ref().map(|(line, _)| line).take_while(|line| !names_the_reader(line)).collect();
-    let mut recording = Recording { runtime: runtime(&comment), ..Recording::default() };
+    let mut recording = Recording::new(runtime(&comment));
+    let mut names = HashSet::new();
     let mut rows =
         lines.filter(|(line, _)| !line.trim().is_empty() && !line.trim().starts_with(';')).peekable();
     while let Some((line, number)) = rows.next() {
@@ -30,11 +32,17 @@ pub fn read(path: &Path, bytes: &[u8]) -> anyhow::Result<Profile> {
         // "5.0d7" cut to "5.0" would still be a number.
         let may_be_cut = rows.peek().is_none() && text.ends_with(line) && !has_exponent(line);
         ensure!(!may_be_cut, "{}: the table is cut short. Save it again, or end the line", place());
-        let repeated = recording.counts.ops.insert(Op::new(Tier::Vop, &name), tally).is_some();
-        ensure!(!repeated, "{}: {name:?} has a row already. Give each table a file of its own", place());
+        ensure!(
+            names.insert(name.clone()),
+            "{}: {name:?} has a row already. Give each table a file of its own",
+            place()
+        );
+        if tally[Metric::Count] > 0 {
+            let op = recording.ops.intern(Op::new(Tier::VOP, &name));
+            recording.add(ContextId::ROOT, op, &tally);
+        }
     }
-    ensure!(!recording.counts.ops.is_empty(), "{}: the dyncount table has no rows", path.display());
-    recording.counts.ops.retain(|_, tally| tally.count > 0);
+    ensure!(!names.is_empty(), "{}: the dyncount table has no rows", path.display());
     Ok(Profile { recordings: vec![recording], ..Profile::default() })
 }
 
@@ -65,7 +73,7 @@ fn row(line: &str) -> anyhow::Result<(String, Tally)> {
     let [count, cost] = rest.split_whitespace().collect::<Vec<_>>()[..] else { bail!(SHAPE) };
     let (count, cost) = (whole_number(count)?, whole_number(cost)?);
     ensure!(count > 0 || cost == 0, "{name:?} has a cost but a count of 0");
-    Ok((name, Tally { count, own_cost: Some(cost), ..Tally::default() }))
+    Ok((name, Tally::count(count).with(Metric::OwnCost, cost)))
 }
 
 /// The string that `text` starts with, and what follows it.
@@ -114,10 +122,10 @@ mod tests {
 
     fn rows(text: &str) -> Result<Vec<(String, u64, u64)>, String> {
         let profile = read(Path::new("t.stats"), text.as_bytes()).map_err(|error| format!("{error:#}"))?;
-        let ops = &profile.recordings[0].counts.ops;
+        let ops = profile.recordings[0].op_totals();
         Ok(ops
             .iter()
-            .map(|(op, tally)| (op.name.to_string(), tally.count, tally.own_cost.unwrap()))
+            .map(|(op, tally)| (op.name.to_string(), tally[Metric::Count], tally[Metric::OwnCost]))
             .collect())
     }
 

@@ -1,4 +1,4 @@
-//! Other tools' files into a [`Profile`](crate::legacy::Profile).
+//! Other tools' files into a [`Profile`](crate::profile::Profile).
 
 pub mod dyncount;
 pub mod pystats;

@@ -1,6 +1,6 @@
 //! Class files and cost files, and the class files that are built in.
 
-use crate::analysis::{ClassSet, CostModel};
+use crate::query::{ClassSet, CostModel};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
@@ -50,7 +50,8 @@ pub fn read_costs(path: &Path) -> Result<CostModel> {
 }
 
 fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T> {
-    let text = String::from_utf8(super::read(path, LARGEST_FILE_MB)?)
-        .with_context(|| format!("{} is not UTF-8; save it in that encoding", path.display()))?;
+    let text =
+        String::from_utf8(super::read_rest(super::open(path, LARGEST_FILE_MB)?, path, LARGEST_FILE_MB)?)
+            .with_context(|| format!("{} is not UTF-8; save it in that encoding", path.display()))?;
     toml::from_str(&text).with_context(|| format!("{} is not a valid {kind}", path.display()))
 }

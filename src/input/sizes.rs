@@ -1,7 +1,7 @@
 //! Sizes for counts that came without them.
 
 use crate::import::pystats;
-use crate::legacy::{Profile, Recording};
+use crate::profile::{Profile, Recording};
 use anyhow::{Result, ensure};
 
 /// Gives imported pystats counts the sizes of a build, and minds that some input takes them.

@@ -1,7 +1,7 @@
 //! Finding a profile's source files on this machine.
 
-use crate::legacy::Profile;
-use crate::render::{Cell, Report, Source};
+use crate::profile::Profile;
+use crate::report::{Code, Meaning, Report, Rows, Source};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
@@ -29,22 +29,15 @@ pub fn project_path(path: &Path, profiles: &[&Profile]) -> PathBuf {
 }
 
 /// The text of each file in `report`'s tables of lines that the run saw and that is still there.
-pub fn read_sources(report: &Report, profile: &Profile) -> BTreeMap<String, Source> {
+pub fn read_sources(report: &Report<impl Rows>, profile: &Profile) -> BTreeMap<String, Source> {
     let mut files = BTreeSet::new();
-    for table in report.tables.iter().filter(|table| table.view == "lines") {
-        let place = table.columns.iter().position(|column| column.key == "file");
-        files.extend(table.rows.iter().filter_map(|row| match &row.cells[place?] {
-            Cell::Text(file) => Some(file),
-            _ => None,
-        }));
+    for table in report.tables.iter().filter(|table| table.code == Some(Code::Lines)) {
+        let Some(place) = table.place_of(Meaning::File) else { continue };
+        files.extend(table.rows.each(false).filter_map(|row| row.cell(place).text().map(String::from)));
     }
-    let recordings = profile.recordings.iter();
-    let counts =
-        recordings.flat_map(|r| [&r.counts].into_iter().chain(r.regions.values()).chain(&r.compile_time));
-    let details: Vec<_> = counts.filter_map(|counts| counts.detail.as_ref()).collect();
     let folders: Vec<_> = roots([profile]).into_iter().chain([Path::new(".")]).collect();
     let source = |file: &String| {
-        let digests: BTreeSet<_> = details.iter().filter_map(|detail| detail.sources.get(file)).collect();
+        let digests: BTreeSet<_> = profile.recordings.iter().filter_map(|r| r.sources.get(file)).collect();
         let copies = folders.iter().filter(|_| !digests.is_empty()).filter_map(|folder| {
             let path = folder.join(file);
             path.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST_SOURCE)?;
@@ -55,5 +48,5 @@ pub fn read_sources(report: &Report, profile: &Profile) -> BTreeMap<String, Sour
         });
         Some((file.clone(), copies.min_by_key(|copy| copy.changed)?))
     };
-    files.into_iter().filter_map(source).collect()
+    files.iter().filter_map(source).collect()
 }

@@ -17,7 +17,7 @@ pub struct Function {
 }
 
 /// One instruction of a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Place {
     /// The function.
     pub function: FunctionId,
@@ -28,7 +28,7 @@ pub struct Place {
 }
 
 /// One op at one place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Site {
     /// The op.
     pub op: OpId,
@@ -37,14 +37,14 @@ pub struct Site {
 }
 
 /// The code of a JIT trace. Traces with the same code are one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Trace {
     /// Its ops in order, exit stubs last. The first place among them is the trace's origin.
     pub steps: Vec<Site>,
 }
 
 /// A function of machine code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Native {
     /// Its symbol, or its address where it has none.
     pub function: String,

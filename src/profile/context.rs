@@ -4,7 +4,7 @@ use super::table::ContextId;
 use serde::{Deserialize, Serialize};
 
 /// The last part of a path of regions and phases.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Context {
     /// The rest of the path, which always has a lower id. Only the root has none.
     pub parent: Option<ContextId>,
@@ -13,7 +13,7 @@ pub struct Context {
 }
 
 /// What a context is. Files know a kind by its place here, so a new one goes last.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ContextKind {
     /// The run itself.
     Root,

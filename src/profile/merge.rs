@@ -6,9 +6,11 @@ use super::op::{Op, OpFacts};
 use super::recording::{Breakdowns, Profile, Recording};
 use super::run::Run;
 use super::runtime::Runtime;
-use super::table::{ContextId, FunctionId, Id, Table};
+use super::table::{ContextId, Id, Table};
 use super::tallies::{Fact, Key, Pair, Step, Tallies};
 use super::tally::Metrics;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::mem::take;
@@ -102,6 +104,8 @@ impl Recording {
         self.runtime.path = self.runtime.path.take().into_iter().chain(other.runtime.path.take()).min();
         self.runtime.jit = self.runtime.jit.max(other.runtime.jit);
         self.processes = whole_sum(self.processes, other.processes)?;
+        self.has_unread_sites =
+            self.was_detailed() && other.was_detailed() && (self.has_unread_sites || other.has_unread_sites);
         self.notes.extend(take(&mut other.notes));
         for (file, digest) in take(&mut other.sources) {
             self.add_source(file, digest);
@@ -113,7 +117,7 @@ impl Recording {
             other.keep_shared(self.metrics, self.breakdowns);
             self.keep_shared(metrics, breakdowns);
         }
-        self.absorb(other);
+        self.absorb(&other);
         let fits = [self.by_site.fits(), self.by_step.fits(), self.by_pair.fits(), self.by_native.fits()];
         (self.by_op.fits() && !fits.contains(&false)).then_some(()).ok_or(MergeError::Overflow)
     }
@@ -121,22 +125,32 @@ impl Recording {
     /// Gives each function's file the name that `rename` has for it. Two may turn out to be one.
     pub fn rename_files(&mut self, mut rename: impl FnMut(&str) -> String) {
         let mut functions = take(&mut self.functions).into_items();
-        let mut distinct = Table::<FunctionId, _>::default();
-        for function in &mut functions {
-            function.file = rename(&function.file);
-        }
-        functions.iter().for_each(|function| _ = distinct.intern(function));
-        let has_twins = distinct.items().len() < functions.len();
+        functions.iter_mut().for_each(|function| function.file = rename(&function.file));
+        let has_twins = BTreeSet::from_iter(&functions).len() < functions.len();
         self.functions = functions.into();
         if has_twins {
-            let mut old = take(self);
-            let Self { runtime, processes, metrics, breakdowns, .. } = old.clone();
-            let (facts, notes, sources) =
-                (take(&mut old.facts), take(&mut old.notes), take(&mut old.sources));
-            *self =
-                Self { runtime, facts, processes, notes, sources, metrics, breakdowns, ..Self::default() };
-            self.absorb(old);
+            *self = self.sorted();
         }
+    }
+
+    /// The same with every table in order, which is then the same however its facts came.
+    #[must_use]
+    pub fn sorted(&self) -> Self {
+        let mut sorted = Self {
+            facts: self.facts.clone(),
+            notes: self.notes.clone(),
+            sources: self.sources.clone(),
+            ops: Vec::from_iter(BTreeSet::from_iter(self.facts.keys().chain(self.ops.items()).cloned()))
+                .into(),
+            processes: self.processes,
+            metrics: self.metrics,
+            breakdowns: self.breakdowns,
+            ..Self::new(self.runtime.clone())
+        };
+        sorted.absorb(self);
+        let Self { by_op, by_site, by_step, by_pair, by_native, .. } = &mut sorted;
+        _ = [by_op.tidy(), by_site.tidy(), by_step.tidy(), by_pair.tidy(), by_native.tidy()];
+        sorted
     }
 
     fn keep_shared(&mut self, metrics: Metrics, breakdowns: Breakdowns) {
@@ -150,8 +164,8 @@ impl Recording {
         if !breakdowns.natives {
             (self.by_native, self.natives, self.breakdowns.natives) = Default::default();
         }
-        if self.metrics.0 & !metrics.0 != 0 {
-            self.metrics.0 &= metrics.0;
+        if self.metrics & metrics != self.metrics {
+            self.metrics = self.metrics & metrics;
             keep(&mut self.by_op, metrics);
             keep(&mut self.by_site, metrics);
             keep(&mut self.by_step, metrics);
@@ -160,23 +174,31 @@ impl Recording {
     }
 
     /// Adds the tables of `other`, whose ids mean nothing here.
-    fn absorb(&mut self, other: Self) {
-        let mut contexts: Vec<ContextId> = Vec::new();
-        for Context { parent, kind } in other.contexts.into_items() {
-            let parent = parent.map(|parent| contexts[parent.index()]);
-            contexts.push(self.contexts.intern(Context { parent, kind }));
+    fn absorb(&mut self, other: &Self) {
+        // A context's parent gets its id first.
+        let depths = other.inherit(0, |depth: u32, _| depth + 1);
+        let mut by_depth: Vec<_> = other.contexts.iter().collect();
+        by_depth.sort_by_key(|(id, _)| depths[id.index()]);
+        let mut contexts = vec![ContextId::ROOT; depths.len()];
+        for level in by_depth.chunk_by(|a, b| depths[a.0.index()] == depths[b.0.index()]) {
+            let moved = level.iter().map(|(id, Context { parent, kind })| {
+                (Context { parent: parent.map(|parent| contexts[parent.index()]), kind: kind.clone() }, *id)
+            });
+            for (context, id) in BTreeSet::from_iter(moved) {
+                contexts[id.index()] = self.contexts.intern(context);
+            }
         }
-        let op = intern_all(&mut self.ops, other.ops, |op| op);
-        let function = intern_all(&mut self.functions, other.functions, |function| function);
-        let native = intern_all(&mut self.natives, other.natives, |native| native);
-        let moved = |site: Site| Site {
-            op: op(site.op),
-            place: site.place.map(|place| Place { function: function(place.function), ..place }),
+        let op = intern_all(&mut self.ops, other.ops.items().to_vec(), Ord::cmp);
+        let function = intern_all(&mut self.functions, other.functions.items().to_vec(), Ord::cmp);
+        let native = intern_all(&mut self.natives, other.natives.items().to_vec(), Ord::cmp);
+        let moved = |sites: &[Site]| {
+            let place = |place: Place| Place { function: function(place.function), ..place };
+            sites.iter().map(|site| Site { op: op(site.op), place: site.place.map(place) }).collect()
         };
-        let site = intern_all(&mut self.sites, other.sites, moved);
-        let trace = intern_all(&mut self.traces, other.traces, |trace| Trace {
-            steps: trace.steps.into_iter().map(moved).collect(),
-        });
+        let by_place = |a: &Site, b: &Site| (a.place, a.op).cmp(&(b.place, b.op));
+        let site = intern_all(&mut self.sites, moved(other.sites.items()), by_place);
+        let traces = other.traces.items().iter().map(|trace| Trace { steps: moved(&trace.steps) });
+        let trace = intern_all(&mut self.traces, traces.collect(), Ord::cmp);
         add_all(&mut self.by_op, &other.by_op, &contexts, |key| key.map(&op));
         add_all(&mut self.by_site, &other.by_site, &contexts, site);
         add_all(&mut self.by_step, &other.by_step, &contexts, |step| Step {
@@ -191,13 +213,16 @@ impl Recording {
     }
 }
 
-/// Gives the id in `into` for each id in `from`.
-fn intern_all<I: Id, T: Hash + Eq, F: Fn(T) -> T>(
+/// Interns the items of another table in `order`, and gives the new id for each old one.
+fn intern_all<I: Id, T: Hash + Eq>(
     into: &mut Table<I, T>,
-    from: Table<I, T>,
-    moved: F,
-) -> impl Fn(I) -> I + use<I, T, F> {
-    let ids: Vec<I> = from.into_items().into_iter().map(|item| into.intern(moved(item))).collect();
+    items: Vec<T>,
+    order: fn(&T, &T) -> Ordering,
+) -> impl Fn(I) -> I + use<I, T> {
+    let mut ids = vec![I::at(0); items.len()];
+    let mut items: Vec<_> = items.into_iter().zip(0u32..).collect();
+    items.sort_by(|a, b| order(&a.0, &b.0));
+    items.into_iter().for_each(|(item, index)| ids[index as usize] = into.intern(item));
     move |id| ids[id.index()]
 }
 

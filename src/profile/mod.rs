@@ -6,6 +6,7 @@ mod context;
 mod file;
 mod merge;
 mod op;
+pub(crate) mod packing;
 mod recording;
 mod remarks;
 mod run;

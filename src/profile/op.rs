@@ -33,6 +33,9 @@ impl Tier {
     /// A compiler's virtual operations.
     pub const VOP: Self = Self::new("vop", TierKind::Compiler);
 
+    /// Those that a file need not list.
+    pub const USUAL: [Self; 3] = [Self::BYTECODE, Self::UOP, Self::VOP];
+
     /// A tier of any VM's own.
     pub const fn new(name: &'static str, kind: TierKind) -> Self {
         Self { name: Cow::Borrowed(name), kind }

@@ -55,6 +55,8 @@ pub struct Recording {
     pub metrics: Metrics,
     /// The breakdowns that were recorded. Likewise.
     pub breakdowns: Breakdowns,
+    /// Whether it was read without the sites that its file has.
+    pub has_unread_sites: bool,
 
     /// Regions and phases.
     pub contexts: Table<ContextId, Context>,
@@ -102,6 +104,7 @@ impl Recording {
             sources,
             metrics,
             breakdowns,
+            has_unread_sites: false,
             contexts,
             ops,
             functions,
@@ -114,6 +117,11 @@ impl Recording {
             by_pair,
             by_native,
         }
+    }
+
+    /// Whether it was recorded by site, even if it was read without.
+    pub fn was_detailed(&self) -> bool {
+        self.breakdowns.sites || self.has_unread_sites
     }
 
     /// The region called `name` inside `parent`.

@@ -3,8 +3,9 @@
 //! Adding a fact appends a row. Rows of one key are summed whenever the table has doubled, so a table built
 //! from any number of pieces needs no index, and stays within twice its final size.
 
+use super::packing::{put, put_tally, take, take_tally};
 use super::table::{ContextId, Id, NativeId, OpId, SiteId, TraceId};
-use super::tally::{Metric, Metrics, Tally};
+use super::tally::{Metrics, Tally};
 use std::marker::PhantomData;
 
 /// Two ops that ran one straight after the other.
@@ -81,12 +82,14 @@ pub struct Tallies<K> {
     tidy_rows: usize,
     /// The sum of every figure. Until it stops at the maximum, no sum can overflow.
     bound: u64,
+    metrics: Metrics,
     key: PhantomData<K>,
 }
 
 impl<K> Default for Tallies<K> {
     fn default() -> Self {
-        Self { packed: Vec::new(), last: [0; 3], rows: 0, tidy_rows: 0, bound: 0, key: PhantomData }
+        let (packed, last, rows, tidy_rows, bound, metrics, key) = Default::default();
+        Self { packed, last, rows, tidy_rows, bound, metrics, key }
     }
 }
 
@@ -100,12 +103,18 @@ impl<K: Key> Tallies<K> {
         })
     }
 
+    /// The metrics that some fact has.
+    pub fn metrics(&self) -> Metrics {
+        self.metrics
+    }
+
     /// Whether it has no fact.
     pub fn is_empty(&self) -> bool {
         self.rows == 0
     }
 
-    pub(super) fn add(&mut self, context: ContextId, key: K, tally: &Tally) {
+    /// Adds a fact. A [`Recording`](super::Recording)'s own methods also keep its totals in step.
+    pub fn add(&mut self, context: ContextId, key: K, tally: &Tally) {
         let [first, second] = key.to_numbers();
         if tally.metrics() != Metrics::default() {
             self.push([context.index() as u32, first, second], tally);
@@ -120,8 +129,7 @@ impl<K: Key> Tallies<K> {
             let step = now.wrapping_sub(before) as i32;
             put(&mut self.packed, ((step << 1) ^ (step >> 31)) as u32 as u64);
         }
-        put(&mut self.packed, tally.metrics().0);
-        tally.metrics().iter().for_each(|metric| put(&mut self.packed, tally[metric]));
+        put_tally(&mut self.packed, tally);
         self.note_row(address, tally);
     }
 
@@ -130,6 +138,7 @@ impl<K: Key> Tallies<K> {
         self.tidy_rows += usize::from(is_in_order);
         self.rows += 1;
         self.last = address;
+        self.metrics |= tally.metrics();
         self.bound = tally.metrics().iter().fold(self.bound, |sum, metric| sum.saturating_add(tally[metric]));
     }
 
@@ -165,10 +174,8 @@ impl<K: Key> Tallies<K> {
     }
 
     /// The rows as the file has them.
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let mut copy = self.clone();
-        copy.tidy();
-        copy.packed
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.packed
     }
 
     /// The reverse, unless a row is cut short or `is_sound` denies one.
@@ -187,27 +194,6 @@ fn fact<K: Key>([context, first, second]: Address, tally: Tally) -> Fact<K> {
     Fact { context: Id::at(context as usize), key: K::from_numbers([first, second]), tally }
 }
 
-fn put(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-}
-
-#[inline]
-fn take(bytes: &mut &[u8]) -> Option<u64> {
-    let (mut number, mut shift) = (0, 0);
-    loop {
-        let byte = *bytes.split_off_first()?;
-        number |= u64::from(byte & 0x7f).checked_shl(shift)?;
-        if byte < 0x80 {
-            return Some(number);
-        }
-        shift += 7;
-    }
-}
-
 #[inline]
 fn take_address(bytes: &mut &[u8], mut address: Address) -> Option<Address> {
     for number in &mut address {
@@ -215,18 +201,4 @@ fn take_address(bytes: &mut &[u8], mut address: Address) -> Option<Address> {
         *number = number.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
     }
     Some(address)
-}
-
-/// Skips the metrics that a later release added.
-#[inline]
-fn take_tally(bytes: &mut &[u8]) -> Option<Tally> {
-    let (mut left, mut tally) = (take(bytes)?, Tally::default());
-    while left != 0 {
-        let figure = take(bytes)?;
-        if let Some(metric) = Metric::ALL.get(left.trailing_zeros() as usize) {
-            tally.set(*metric, figure);
-        }
-        left &= left - 1;
-    }
-    Some(tally)
 }

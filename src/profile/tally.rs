@@ -58,6 +58,12 @@ impl Metrics {
         self.0 >> metric as u32 & 1 == 1
     }
 
+    /// The set with `metric` in it, or out of it.
+    #[must_use]
+    pub fn setting(self, metric: Metric, is_in: bool) -> Self {
+        Self(self.0 & !(1 << metric as u32) | u64::from(is_in) << metric as u32)
+    }
+
     /// The metrics in the set.
     pub fn iter(self) -> impl Iterator<Item = Metric> {
         let mut left = self.0;
@@ -72,6 +78,14 @@ impl Metrics {
 impl std::ops::BitOrAssign for Metrics {
     fn bitor_assign(&mut self, other: Self) {
         self.0 |= other.0;
+    }
+}
+
+impl std::ops::BitAnd for Metrics {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 
@@ -133,7 +147,7 @@ impl Tally {
     }
 
     pub(super) fn only(&self, kept: Metrics) -> Self {
-        let metrics = Metrics(self.metrics.0 & kept.0).iter();
+        let metrics = (self.metrics & kept).iter();
         metrics.fold(Self::default(), |tally, metric| tally.with(metric, self[metric]))
     }
 }

@@ -1,6 +1,6 @@
 //! Bars drawn with characters.
 
-use super::{Audience, Kind, Row, Table};
+use crate::report::{Audience, Kind, Row, Table};
 
 /// The width of a full bar, where there is room.
 pub const USUAL_WIDTH: usize = 20;
@@ -28,7 +28,7 @@ pub struct Stack<'a> {
 }
 
 impl<'a> Stack<'a> {
-    pub fn of(table: &'a Table) -> Option<Self> {
+    pub fn of<R>(table: &'a Table<R>) -> Option<Self> {
         let stacked = table.columns_for(Audience::People).filter(|(_, column)| column.kind == Kind::Stacked);
         let parts: Vec<_> = stacked.map(|(place, column)| (place, column.title.as_str())).collect();
         (!parts.is_empty()).then_some(Self { parts })

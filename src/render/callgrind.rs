@@ -1,110 +1,124 @@
-//! The `lines` view in Valgrind's callgrind format.
+//! Figures by place in the code, in Valgrind's callgrind format.
 
-use super::text::harmless;
-use super::{Report, Row, Table};
+use crate::report::{Cell, Meaning, Report, Rows, Table, harmless};
 use indexmap::IndexSet;
 use std::io::{Error, ErrorKind, Result, Write};
 
-/// The columns that become events, by key. Viewers sort by the first.
-const EVENTS: [(&str, &str); 4] =
-    [("cost", "Cost"), ("count", "Count"), ("misses", "Misses"), ("time_ns", "Nanoseconds")];
+/// The columns that become events. Viewers sort by the first.
+const EVENTS: [(Meaning, &str); 5] = [
+    (Meaning::Cost, "Cost"),
+    (Meaning::Count, "Count"),
+    (Meaning::Misses, "Misses"),
+    (Meaning::Time, "Nanoseconds"),
+    (Meaning::Syscalls, "Syscalls"),
+];
 /// What Valgrind calls a file or a function that it does not know.
 const UNKNOWN: &str = "???";
 
-/// One recorded column of one runtime. Runtimes get events of their own, so that no viewer adds them up.
-struct Event<'a> {
-    name: String,
-    table: &'a Table,
-    place: usize,
+/// The rows of one runtime. Runtimes get events of their own, so that no viewer adds them up.
+struct Listing<'a> {
+    runtime: &'a str,
+    /// The events that some row has, by their places in [`EVENTS`].
+    events: Vec<usize>,
+    lines: Vec<Line>,
 }
 
-impl Event<'_> {
-    /// The format has whole numbers only.
-    fn value(&self, row: &Row) -> i128 {
-        match *row.cell(self.place) {
-            super::Cell::Int(number) => number,
-            ref cell => cell.number().unwrap_or(0.0).round() as i128,
-        }
-    }
+/// Names are indices in the report's one set of them.
+struct Line {
+    library: Option<usize>,
+    file: usize,
+    function: usize,
+    number: u32,
+    figures: [i128; EVENTS.len()],
 }
 
-pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
-    let tables: Vec<_> = report.tables.iter().filter(|table| table.view == "lines").collect();
-    let events = events(&tables);
-    if events.is_empty() {
+pub fn write(report: &Report<impl Rows>, out: &mut dyn Write) -> Result<()> {
+    let tables = || report.tables.iter().filter(|table| table.code.is_some());
+    let mut names = IndexSet::new();
+    let listings: Vec<_> = tables().map(|table| listing(table, &mut names)).collect();
+    if listings.iter().all(|listing| listing.events.is_empty()) {
         let remedy = "callgrind files hold one run's counts by line: record them with `opcost run --detail`";
         return Err(Error::new(ErrorKind::InvalidInput, remedy));
     }
     writeln!(out, "# callgrind format\nversion: 1\ncreator: opcost {}", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "cmd: {}", harmless(&report.title))?;
-    for note in report.notes.iter().chain(tables.iter().flat_map(|table| &table.notes)) {
+    for note in report.notes.iter().chain(tables().flat_map(|table| &table.notes)) {
         writeln!(out, "desc: Note: {}", harmless(note))?;
     }
-    for Event { name, table, .. } in &events {
-        writeln!(out, "event: {name} : {name}, {}", harmless(table.runtime.as_deref().unwrap_or(UNKNOWN)))?;
-    }
-    let names: Vec<_> = events.iter().map(|event| event.name.as_str()).collect();
-    write!(out, "positions: line\nevents: {}\nsummary:", names.join(" "))?;
-    for event in &events {
-        write!(out, " {}", event.table.rows.iter().map(|row| event.value(row)).sum::<i128>())?;
-    }
-    writeln!(out)?;
-    let (mut files, mut functions) = (Names::default(), Names::default());
-    tables.iter().try_for_each(|table| lines(table, &events, &mut files, &mut functions, out))
-}
-
-fn events<'a>(tables: &[&'a Table]) -> Vec<Event<'a>> {
-    let mut events = Vec::new();
-    for (number, &table) in (1..).zip(tables) {
-        for (key, name) in EVENTS {
-            let is_recorded =
-                |&place: &usize| table.rows.iter().any(|row| row.cell(place).number().is_some());
-            let name = if tables.len() > 1 { format!("{name}{number}") } else { name.into() };
-            events.extend(table.place_of(key).filter(is_recorded).map(|place| Event { name, table, place }));
+    let (mut events, mut sums) = (String::new(), String::new());
+    for (number, listing) in (1..).zip(&listings) {
+        for &event in &listing.events {
+            let name = EVENTS[event].1;
+            let name = if listings.len() > 1 { format!("{name}{number}") } else { name.into() };
+            writeln!(out, "event: {name} : {name}, {}", harmless(listing.runtime))?;
+            events += &format!(" {name}");
+            sums += &format!(" {}", listing.lines.iter().map(|line| line.figures[event]).sum::<i128>());
         }
     }
-    events
+    writeln!(out, "positions: line\nevents:{events}\nsummary:{sums}")?;
+    write_lines(&listings, &names, out)
 }
 
-fn lines<'a>(
-    table: &'a Table,
-    events: &[Event],
-    files: &mut Names<'a>,
-    functions: &mut Names<'a>,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let [file, function, line] = ["file", "function", "line"].map(|key| table.place_of(key));
-    let site = |row: &'a Row| {
-        let name = |place: Option<usize>| place.and_then(|place| row.cell(place).text()).unwrap_or(UNKNOWN);
-        let line = line.and_then(|place| row.cell(place).number()).unwrap_or(0.0) as u32;
-        ((name(file), name(function)), line, row)
-    };
-    let mut sites: Vec<_> = table.rows.iter().map(site).collect();
-    sites.sort_by_key(|&(function, line, _)| (function, line));
-    for sites in sites.chunk_by(|one, next| one.0 == next.0) {
-        let (file, function) = sites[0].0;
-        writeln!(out, "\nfl={}\nfn={}", files.refer(file), functions.refer(function))?;
-        for (_, line, row) in sites {
-            write!(out, "{line}")?;
-            for event in events {
-                write!(out, " {}", if std::ptr::eq(event.table, table) { event.value(row) } else { 0 })?;
+fn listing<'a>(table: &'a Table<impl Rows>, names: &mut IndexSet<String>) -> Listing<'a> {
+    let [library, file, function, number] =
+        [Meaning::Library, Meaning::File, Meaning::Function, Meaning::Line].map(|held| table.place_of(held));
+    let places = EVENTS.map(|(meaning, _)| table.place_of(meaning));
+    let mut is_recorded = [false; EVENTS.len()];
+    let lines = table.rows.each(false).map(|row| {
+        let cell = |place: Option<usize>| place.map_or(&Cell::Blank, |place| row.cell(place));
+        let mut name = |place| {
+            let name = cell(place).text().filter(|name| !name.trim().is_empty()).unwrap_or(UNKNOWN);
+            names.get_index_of(name).unwrap_or_else(|| names.insert_full(name.into()).0)
+        };
+        // The format has whole numbers only.
+        let figures = std::array::from_fn(|event| {
+            is_recorded[event] |= cell(places[event]).number().is_some();
+            match *cell(places[event]) {
+                Cell::Int(number) => number,
+                ref cell => cell.number().unwrap_or(0.0).round() as i128,
             }
+        });
+        let number = cell(number).number().unwrap_or(0.0) as u32;
+        Line {
+            library: library.map(|_| name(library)),
+            file: name(file),
+            function: name(function),
+            number,
+            figures,
+        }
+    });
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort_by_key(|line| (line.library, &names[line.file], &names[line.function], line.number));
+    let events = (0..EVENTS.len()).filter(|&event| is_recorded[event]).collect();
+    Listing { runtime: table.runtime.as_deref().unwrap_or(UNKNOWN), events, lines }
+}
+
+fn write_lines(listings: &[Listing], names: &IndexSet<String>, out: &mut dyn Write) -> Result<()> {
+    let [mut libraries, mut files, mut functions]: [IndexSet<usize>; 3] = Default::default();
+    // The number also keeps a name such as `(SETF X)` from being read as one.
+    let refer = |numbered: &mut IndexSet<usize>, name: usize| match numbered.insert_full(name) {
+        (index, true) => format!("({}) {}", index + 1, harmless(&names[name])),
+        (index, false) => format!("({})", index + 1),
+    };
+    let function = |line: &Line| (line.library, line.file, line.function);
+    for listing in listings {
+        for lines in listing.lines.chunk_by(|one, next| function(one) == function(next)) {
             writeln!(out)?;
+            if let Some(library) = lines[0].library {
+                writeln!(out, "ob={}", refer(&mut libraries, library))?;
+            }
+            writeln!(out, "fl={}", refer(&mut files, lines[0].file))?;
+            writeln!(out, "fn={}", refer(&mut functions, lines[0].function))?;
+            for line in lines {
+                write!(out, "{}", line.number)?;
+                for owner in listings {
+                    let figure =
+                        |event: usize| if std::ptr::eq(owner, listing) { line.figures[event] } else { 0 };
+                    owner.events.iter().try_for_each(|&event| write!(out, " {}", figure(event)))?;
+                }
+                writeln!(out)?;
+            }
         }
     }
     Ok(())
-}
-
-/// Numbered names. The number also keeps a Lisp name such as `(SETF X)` from being read as one.
-#[derive(Default)]
-struct Names<'a>(IndexSet<&'a str>);
-
-impl<'a> Names<'a> {
-    fn refer(&mut self, name: &'a str) -> String {
-        let name = if name.trim().is_empty() { UNKNOWN } else { name };
-        match self.0.insert_full(name) {
-            (index, true) => format!("({}) {}", index + 1, harmless(name)),
-            (index, false) => format!("({})", index + 1),
-        }
-    }
 }

@@ -1,12 +1,12 @@
 //! Comma-separated values. All of a report's tables share one header, so that any reader can load the file.
 
-use super::text::harmless;
-use super::{Audience, Cell, Report};
+use crate::report::{Audience, Cell, Column, Report, Rows, harmless};
 use indexmap::IndexSet;
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{Error, Result, Write};
 
-pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+pub fn write(report: &Report<impl Rows>, out: &mut dyn Write) -> Result<()> {
     let tables = || report.tables.iter().filter(|table| !table.columns.is_empty());
     let mut keys = IndexSet::from(["view", "runtime"]);
     let mut seen = HashSet::new();
@@ -22,17 +22,17 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         let mut record = vec![inert(&table.view), inert(table.runtime.as_deref().unwrap_or_default())];
         record.extend(needs_section.then(|| inert(&table.headings.join(" / "))));
         record.resize(keys.len(), String::new());
-        let field =
-            |(place, column): (usize, &super::Column)| Some((place, keys.get_index_of(&*column.key)?));
+        let field = |(place, column): (usize, &Column)| Some((place, keys.get_index_of(&*column.key)?));
         let fields: Vec<_> = table.columns_for(Audience::Programs).filter_map(field).collect();
         // The totals are left out: a column's sum would count them twice.
-        for row in table.rows.iter().chain(&table.other) {
+        for row in table.rows.each(false).chain(table.other.iter().map(Cow::Borrowed)) {
             for &(place, field) in &fields {
                 record[field] = match row.cell(place) {
                     Cell::Missing | Cell::Blank => String::new(),
                     Cell::Text(text) => inert(text),
                     Cell::Int(number) => number.to_string(),
                     Cell::Float(number) => number.to_string(),
+                    Cell::Passed(passed) => passed.to_string(),
                 };
             }
             writer.write_record(&record).map_err(io_error)?;

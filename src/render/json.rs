@@ -1,20 +1,21 @@
 //! JSON, written as it goes: whole numbers stay exact, and a large report is never held twice.
 
-use super::{Audience, Cell, Report, Row, Table};
+use crate::report::{Audience, Report, Row, Rows, Table};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::io::Write;
+use std::ops::Deref;
 
 /// The version of this output's layout.
 const SCHEMA: u32 = 1;
 
-pub fn write(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
+pub fn write(report: &Report<impl Rows>, out: &mut dyn Write) -> std::io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, &Json(report))?;
     writeln!(out)
 }
 
 struct Json<T>(T);
 
-impl Serialize for Json<&Report> {
+impl<R: Rows> Serialize for Json<&Report<R>> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Json(report) = self;
         let mut map = serializer.serialize_map(None)?;
@@ -27,7 +28,7 @@ impl Serialize for Json<&Report> {
     }
 }
 
-impl Serialize for Json<&Table> {
+impl<R: Rows> Serialize for Json<&Table<R>> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let &Json(table) = self;
         let mut map = serializer.serialize_map(None)?;
@@ -36,7 +37,7 @@ impl Serialize for Json<&Table> {
         map.serialize_entry("headings", &table.headings)?;
         table.fields.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
         map.serialize_entry("notes", &table.notes)?;
-        map.serialize_entry("rows", &rows(table))?;
+        map.serialize_entry("rows", &RowsOf(table))?;
         for (key, row) in [("other", &table.other), ("total", &table.total)] {
             row.iter().try_for_each(|row| map.serialize_entry(key, &Json((table, row))))?;
         }
@@ -44,29 +45,22 @@ impl Serialize for Json<&Table> {
     }
 }
 
-fn rows(table: &Table) -> Vec<Json<(&Table, &Row)>> {
-    table.rows.iter().map(|row| Json((table, row))).collect()
+struct RowsOf<'a, R>(&'a Table<R>);
+
+impl<R: Rows> Serialize for RowsOf<'_, R> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.rows.each(true).map(|row| Json((self.0, row))))
+    }
 }
 
-impl Serialize for Json<(&Table, &Row)> {
+impl<R, B: Deref<Target = Row>> Serialize for Json<(&Table<R>, B)> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Json((table, row)) = self;
         let mut map = serializer.serialize_map(None)?;
         for (place, column) in table.columns_for(Audience::Programs) {
             map.serialize_entry(&column.key, row.cell(place))?;
         }
-        row.inner.iter().try_for_each(|inner| map.serialize_entry(&inner.view, &rows(inner)))?;
+        row.inner.iter().try_for_each(|inner| map.serialize_entry(&inner.view, &RowsOf(inner)))?;
         map.end()
-    }
-}
-
-impl Serialize for Cell {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Missing | Self::Blank => serializer.serialize_none(),
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::Int(number) => serializer.serialize_i128(*number),
-            Self::Float(number) => serializer.serialize_f64(*number),
-        }
     }
 }

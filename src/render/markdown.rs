@@ -1,8 +1,8 @@
 //! GitHub-flavoured Markdown.
 
 use super::bars::{self, Stack};
-use super::text::{harmless, show};
-use super::{Audience, Cell, Kind, Report, Row, Table};
+use super::text::show;
+use crate::report::{Audience, Cell, Kind, Report, Row, Table, harmless};
 use std::io::{Result, Write};
 
 /// The title's level: a first-level heading shouts in a pull request.
@@ -51,7 +51,12 @@ fn grid(table: &Table, out: &mut dyn Write) -> Result<()> {
     let alignment = |kind| if matches!(kind, Kind::Text | Kind::Bar) { ":--" } else { "--:" };
     line(columns.iter().map(|(_, column)| alignment(column.kind).into()).collect())?;
     let cells = |row: &Row| -> Vec<String> {
-        columns.iter().map(|&(place, column)| escape(show(row.cell(place), column.kind).trim())).collect()
+        let text = |cell: &Cell, kind| {
+            let mark =
+                if let Cell::Passed(passed) = cell { if *passed { "✅ " } else { "❌ " } } else { "" };
+            format!("{mark}{}", escape(show(cell, kind).trim()))
+        };
+        columns.iter().map(|&(place, column)| text(row.cell(place), column.kind)).collect()
     };
     table.rows.iter().chain(&table.other).try_for_each(|row| line(cells(row)))?;
     if let Some(total) = &table.total {

@@ -7,12 +7,12 @@ mod html;
 mod json;
 mod layout;
 mod markdown;
-mod report;
 mod terminal;
 mod text;
 
-pub use report::{Audience, Cell, Column, Kind, Report, Row, Source, Table};
-pub use text::{grouped, harmless};
+// The first release had these here.
+pub use crate::report::{Audience, Cell, Column, Kind, Report, Row, Source, Table, grouped, harmless};
+use crate::report::{Medium, Rows};
 
 /// A way to write a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -29,11 +29,21 @@ pub enum Format {
     Csv,
     /// One self-contained web page
     Html,
-    /// Counts by line, for callgrind_annotate and KCachegrind
+    /// Costs by line or native function, for callgrind_annotate and KCachegrind
     Callgrind,
 }
 
 impl Format {
+    /// What it can hold, for a query to know.
+    pub fn medium(self) -> Medium {
+        Medium {
+            for_programs: matches!(self, Self::Json | Self::Csv | Self::Callgrind),
+            nests: matches!(self, Self::Json | Self::Html),
+            is_one_grid: matches!(self, Self::Csv | Self::Callgrind),
+            annotates_code: self == Self::Callgrind,
+        }
+    }
+
     /// The format that the extension of `file` names, or else the table.
     pub fn for_file(file: Option<&std::path::Path>) -> Self {
         let extension = file.and_then(|file| file.extension()?.to_str());
@@ -43,14 +53,14 @@ impl Format {
 
 /// Writes `report` to `out`. Only [`Format::Table`] uses `width`, and writes ANSI styles.
 pub fn write(
-    report: &Report,
+    report: &Report<impl Rows>,
     format: Format,
     width: Option<usize>,
     out: &mut dyn std::io::Write,
 ) -> std::io::Result<()> {
     match format {
-        Format::Table => terminal::write(report, width, out),
-        Format::Markdown => markdown::write(report, out),
+        Format::Table => terminal::write(&report.stored(false), width, out),
+        Format::Markdown => markdown::write(&report.stored(false), out),
         Format::Json => json::write(report, out),
         Format::Csv => csv::write(report, out),
         Format::Html => html::write(report, out),

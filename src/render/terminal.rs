@@ -2,8 +2,8 @@
 
 use super::bars::{self, Stack};
 use super::layout::{self, GAP, Need, Panel};
-use super::text::{harmless, show};
-use super::{Audience, Cell, Column, Kind, Report, Row, Table};
+use super::text::show;
+use crate::report::{Audience, Cell, Column, Kind, Meaning, Report, Row, Table, harmless};
 use anstyle::{Ansi256Color, AnsiColor, Style};
 use std::borrow::Cow;
 use std::io::{Result, Write};
@@ -259,7 +259,9 @@ impl<'a> Slot<'a> {
 
     fn cell(&self, row: &Row, width: usize, style: Style) -> Vec<Piece> {
         let (cell, kind) = match *self {
-            Self::Column(place, column) if column.key == "file" => {
+            Self::Column(place, column)
+                if matches!(column.meaning, Some(Meaning::File | Meaning::Library)) =>
+            {
                 return vec![Piece::new(
                     &layout::elide(&show(row.cell(place), column.kind), width, 0),
                     style,

@@ -1,6 +1,6 @@
 //! This machine's clock rate.
 
-use crate::analysis::Clock;
+use crate::query::Clock;
 use std::fs::read_to_string;
 
 /// The CPU's nominal rate. The current one comes last, since an idle CPU slows down.

@@ -3,9 +3,9 @@
 mod clock;
 pub mod shared;
 
-use crate::analysis::{self, Clock, Options, SideBySide, View};
 use crate::input;
 use crate::profile::write_atomically;
+use crate::query::{self, Clock, Options, SideBySide, View};
 use crate::render::Format;
 use anyhow::Context;
 use shared::Shared;
@@ -60,16 +60,17 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let wants_classes = shared.view.map_or(shared.format() == Format::Html, |view| view == View::Classes);
     let mut side_by_side = (inputs.len() > 1 && wants_classes).then(SideBySide::default);
     let build = sizes_from.as_deref().map(super::pystats::describe).transpose()?;
-    let (profile, merge_notes) = input::merge(&inputs, build.as_ref(), |path, profile| {
-        let Some(tables) = &mut side_by_side else { return Ok(()) };
-        options.scope = shared.scope(&[profile]);
-        Ok(tables.add(&benchmark_name(path, &inputs), profile, &model, &options)?)
-    })?;
+    let (profile, merge_notes) =
+        input::merge_with(&inputs, query::breakdowns(&options)?, build.as_ref(), |path, profile| {
+            let Some(tables) = &mut side_by_side else { return Ok(()) };
+            options.scope = shared.scope(&[profile]);
+            Ok(tables.add(&benchmark_name(path, &inputs), profile, &model, &options)?)
+        })?;
     options.scope = shared.scope(&[&profile]);
-    let mut report = analysis::report(&profile, &model, &options)?;
+    let mut report = query::report(&profile, &model, &options)?;
     report.notes.extend(merge_notes);
-    match side_by_side.map(|tables| tables.tables(&options)) {
-        Some(tables) if matches!(options.format, Format::Json | Format::Csv) => report.tables = tables,
+    match side_by_side.map(|tables| tables.tables(&options).into_iter().map(Into::into)) {
+        Some(tables) if options.medium.for_programs => report.tables = tables.collect(),
         Some(tables) => drop(report.tables.splice(0..0, tables)),
         None if inputs.len() > 1 => {
             report.notes.push(format!(
@@ -80,7 +81,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         None => {}
     }
     if let Some(path) = save_costs {
-        let costs = analysis::measured_costs(&profile, &options.scope)?;
+        let costs = query::measured_costs(&profile, &options.scope)?;
         write_atomically(&path, 0o666, |out| out.write_all(costs.as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))?;
         report.notes.push(format!("Saved the measured costs: use them with `--cost {}`.", path.display()));

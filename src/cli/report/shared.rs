@@ -1,10 +1,11 @@
 //! The options that `report` and `diff` share.
 
-use crate::analysis::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
 use crate::cli::output;
 use crate::input;
-use crate::legacy::{Profile, Tier};
-use crate::render::{Format, Report};
+use crate::profile::Profile;
+use crate::query::{Amount, Basis, Classes, CostModel, Grouping, Options, Pattern, Scope, SortKey, View};
+use crate::render::Format;
+use crate::report::{Report, Rows};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -39,9 +40,9 @@ pub struct Shared {
     #[arg(long, value_name = "FILE")]
     classes: Option<PathBuf>,
 
-    /// Only what ran in the region NAME
+    /// Only what ran in the regions that match NAME, which may be a glob; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Scope")]
-    region: Option<String>,
+    region: Vec<String>,
     /// Only what ran while source was being compiled, which is otherwise left out
     #[arg(long, conflicts_with = "region", help_heading = "Scope")]
     compile_time: bool,
@@ -51,11 +52,12 @@ pub struct Shared {
     /// Only the runtimes whose names hold TEXT
     #[arg(long, value_name = "TEXT", help_heading = "Scope")]
     runtime: Option<String>,
-    /// Only the ops of one tier
-    #[arg(long, value_enum, ignore_case = true, help_heading = "Scope")]
-    tier: Option<Tier>,
+    /// Only the ops of one tier: bytecode, uop or vop
+    #[arg(long, help_heading = "Scope")]
+    tier: Option<String>,
 
-    /// Weigh ops by size, count, own (the runtime's unit costs) or a TOML cost file [default: size]
+    /// Weigh ops by instructions, size, count, own (the runtime's unit costs) or a TOML cost file [default:
+    /// instructions where they were counted, else size]
     #[arg(long, value_name = "MODEL", help_heading = "Costs")]
     cost: Option<PathBuf>,
     /// Add N to the cost of each execution of the ops that match PATTERN
@@ -82,19 +84,19 @@ impl Shared {
     /// Paths are named as `profiles` name them.
     pub fn scope(&self, profiles: &[&Profile]) -> Scope {
         Scope {
-            region: self.region.clone(),
+            regions: self.region.clone(),
             compile_time: self.compile_time,
             only: self.only.iter().map(|path| input::project_path(path, profiles)).collect(),
             runtime: self.runtime.clone(),
-            tier: self.tier,
+            tier: self.tier.clone(),
         }
     }
 
     pub fn options(&self) -> Result<Options> {
         let scope = self.scope(&[]);
-        let (&Self { view, by, sort, top, .. }, format) = (self, self.format());
+        let (&Self { view, by, sort, top, .. }, medium) = (self, self.format().medium());
         let classes = classes(self.classes.as_deref())?;
-        Ok(Options { view, by, sort, top, format, scope, classes, keep: self.keep.clone(), clock: None })
+        Ok(Options { view, by, sort, top, medium, scope, classes, keep: self.keep.clone(), clock: None })
     }
 
     /// The model that `own` names for one side, or else the one for both.
@@ -119,7 +121,7 @@ impl Shared {
     }
 
     /// Writes `report`. A web page shows the source of `profile`.
-    pub fn emit(&self, mut report: Report, profile: &Profile) -> Result<()> {
+    pub fn emit(&self, mut report: Report<impl Rows>, profile: &Profile) -> Result<()> {
         if self.format() == Format::Html {
             report.sources = input::read_sources(&report, profile);
         }

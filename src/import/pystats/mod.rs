@@ -23,7 +23,7 @@ pub use sizes::apply_sizes;
 pub use source_tree::SourceTree;
 pub use stats::{OpStats, Stats};
 
-use crate::legacy::Profile;
+use crate::profile::Profile;
 use anyhow::Context;
 use file::{read_file, without_bom};
 use std::path::Path;

@@ -2,7 +2,7 @@
 
 use super::release::minor;
 use super::stats::{Stats, VARIANT};
-use crate::legacy::{Op, Profile, Recording, Runtime, Tier};
+use crate::profile::{Op, Profile, Recording, Runtime, Tier};
 use anyhow::ensure;
 
 const NOTE_START: &str = "Sizes are from ";
@@ -16,10 +16,10 @@ pub fn apply_sizes(profile: &mut Profile, build: &Recording) -> anyhow::Result<b
         if recording.runtime.build.is_some() || !is_pystats(&recording.runtime) {
             continue;
         }
-        let needs_stencils = recording.counts.ops.keys().any(|op| op.tier == Tier::Uop);
+        let needs_stencils = recording.ops.items().iter().any(|op| op.tier == Tier::UOP);
         let note = vouch_for(build, &recording.runtime, needs_stencils)?;
-        recording.notes.retain(|note| !note.starts_with(NOTE_START));
-        recording.notes.insert(note);
+        recording.notes.retain(|note| !note.to_string().starts_with(NOTE_START));
+        recording.notes.insert(note.into());
         for (op, facts) in &mut recording.facts {
             (facts.size, facts.data_size) = sizes(build, op);
         }
@@ -33,7 +33,7 @@ impl Stats {
     pub fn apply_sizes(&mut self, build: &Recording) -> anyhow::Result<()> {
         self.size_note = Some(vouch_for(build, &self.runtime(), true)?);
         for (name, uop) in &mut self.uops {
-            (uop.code_size, uop.data_size) = sizes(build, &Op::new(Tier::Uop, name));
+            (uop.code_size, uop.data_size) = sizes(build, &Op::new(Tier::UOP, name));
         }
         Ok(())
     }
@@ -56,7 +56,7 @@ fn vouch_for(build: &Recording, counted: &Runtime, needs_stencils: bool) -> anyh
         counted.version
     );
     ensure!(
-        !needs_stencils || build.facts.iter().any(|(op, facts)| op.tier == Tier::Uop && facts.size.is_some()),
+        !needs_stencils || build.facts.iter().any(|(op, facts)| op.tier == Tier::UOP && facts.size.is_some()),
         "{sized} has no JIT, and so no stencils; give `--sizes-from` a build with `--enable-experimental-jit`"
     );
     Ok(if is_pystats(sized) {

@@ -5,7 +5,7 @@ use super::keys::{Rule, index, split_key};
 use super::names::BuildNames;
 use super::raw::Raw;
 use super::release::Release;
-use crate::legacy::Runtime;
+use crate::profile::Runtime;
 use anyhow::ensure;
 use indexmap::IndexMap;
 use std::collections::BTreeMap;

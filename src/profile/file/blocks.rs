@@ -32,11 +32,11 @@ pub fn encode(recording: &Recording, name: &str) -> io::Result<String> {
         "sites" => postcard::to_stdvec(recording.sites.items()),
         "traces" => postcard::to_stdvec(recording.traces.items()),
         "natives" => postcard::to_stdvec(recording.natives.items()),
-        "by_op" => Ok(recording.by_op.to_bytes()),
-        "by_pair" => Ok(recording.by_pair.to_bytes()),
-        "by_site" => Ok(recording.by_site.to_bytes()),
-        "by_step" => Ok(recording.by_step.to_bytes()),
-        _ => Ok(recording.by_native.to_bytes()),
+        "by_op" => Ok(recording.by_op.bytes().into()),
+        "by_pair" => Ok(recording.by_pair.bytes().into()),
+        "by_site" => Ok(recording.by_site.bytes().into()),
+        "by_step" => Ok(recording.by_step.bytes().into()),
+        _ => Ok(recording.by_native.bytes().into()),
     };
     Ok(BASE64_STANDARD.encode(lz4_flex::block::compress_prepend_size(&bytes.map_err(io::Error::other)?)))
 }
@@ -49,9 +49,10 @@ pub struct Reader<R> {
 
 impl<R: BufRead> Reader<R> {
     pub fn read(&mut self, into: &mut Recording, names: &[String], wanted: Breakdowns) -> Result<(), String> {
-        let has = &mut into.breakdowns;
-        (has.sites, has.pairs, has.natives) =
-            (has.sites && wanted.sites, has.pairs && wanted.pairs, has.natives && wanted.natives);
+        into.has_unread_sites = into.breakdowns.sites && !wanted.sites;
+        into.breakdowns.sites &= wanted.sites;
+        into.breakdowns.pairs &= wanted.pairs;
+        into.breakdowns.natives &= wanted.natives;
         if !names.iter().any(|name| name == "by_op") {
             return Err("a recording has no `counts`".into());
         }

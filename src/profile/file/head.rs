@@ -2,7 +2,7 @@
 
 use super::schema1::Counts;
 use crate::profile::op::{Op, OpFacts, Tier};
-use crate::profile::recording::{Breakdowns, Profile, Recording};
+use crate::profile::recording::{Breakdowns, Recording};
 use crate::profile::remarks::{Note, worded};
 use crate::profile::run::Run;
 use crate::profile::runtime::Runtime;
@@ -15,8 +15,6 @@ use std::sync::Arc;
 
 pub const FORMAT: &str = "opcost-profile";
 pub const SCHEMA: u64 = 2;
-/// The tiers that a file need not list.
-const USUAL_TIERS: [Tier; 3] = [Tier::BYTECODE, Tier::UOP, Tier::VOP];
 
 /// What every schema has.
 #[derive(Deserialize)]
@@ -75,22 +73,15 @@ struct StoredOp {
 }
 
 impl Head {
-    pub fn of(profile: &Profile, blocks: &[&str]) -> Self {
-        let recordings = profile.recordings.iter().map(|r| StoredRecording::of(r, blocks)).collect();
-        Self {
-            format: FORMAT.into(),
-            schema: SCHEMA,
-            runs: profile.runs.clone(),
-            recordings,
-            blocks: Vec::new(),
-        }
+    /// The `recordings` are sorted, so their tables of ops have every op.
+    pub fn of(runs: &[Run], recordings: &[Recording], blocks: &[&str]) -> Self {
+        let recordings = recordings.iter().map(|r| StoredRecording::of(r, blocks)).collect();
+        Self { format: FORMAT.into(), schema: SCHEMA, runs: runs.into(), recordings, blocks: Vec::new() }
     }
 }
 
 impl StoredRecording {
     fn of(recording: &Recording, blocks: &[&str]) -> Self {
-        let mut ops = recording.ops.clone();
-        recording.facts.keys().for_each(|op| _ = ops.intern(op.clone()));
         let stored = |op: &Op| StoredOp {
             tier: op.tier.name.to_string(),
             name: op.name.clone(),
@@ -101,8 +92,8 @@ impl StoredRecording {
             runtime: recording.runtime.clone(),
             processes: recording.processes,
             notes: recording.notes.clone(),
-            tiers: ops.items().iter().map(|op| op.tier.clone()).collect(),
-            ops: ops.items().iter().map(stored).collect(),
+            tiers: recording.ops.items().iter().map(|op| op.tier.clone()).collect(),
+            ops: recording.ops.items().iter().map(stored).collect(),
             sources: recording.sources.clone(),
             metrics: recording.metrics.iter().map(|metric| metric.name().into()).collect(),
             breakdowns: recording.breakdowns,
@@ -127,7 +118,7 @@ impl StoredRecording {
         let mut listed = Vec::with_capacity(self.ops.len());
         for (index, StoredOp { tier, name, facts, unlisted }) in take(&mut self.ops).into_iter().enumerate() {
             let known =
-                USUAL_TIERS.into_iter().chain(self.tiers.iter().cloned()).find(|known| known.name == tier);
+                Tier::USUAL.into_iter().chain(self.tiers.iter().cloned()).find(|known| known.name == tier);
             let tier = known.ok_or_else(|| format!("the tier `{tier}` of {name} is not in `tiers`"))?;
             let op = Op { tier, name };
             if recording.ops.intern(op.clone()).index() != index {

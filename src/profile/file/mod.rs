@@ -5,7 +5,7 @@ mod head;
 mod schema1;
 
 use super::atomic::write_atomically;
-use super::recording::{Breakdowns, Profile};
+use super::recording::{Breakdowns, Profile, Recording};
 use head::{FORMAT, Head, SCHEMA, Version};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -101,14 +101,23 @@ impl Profile {
     /// Writes the contents of the profile's file to `out`.
     pub fn write_to(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(1 << 16, out);
-        let head = serde_json::to_string(&Head::of(self, &blocks::NAMES))?;
+        let recordings: Vec<_> = self.recordings.iter().map(Recording::sorted).collect();
+        let head = serde_json::to_string(&Head::of(&self.runs, &recordings, &blocks::NAMES))?;
         write!(out, "{}", head.trim_end_matches([']', '}']))?;
-        let blocks = self.recordings.iter().flat_map(|r| blocks::NAMES.map(|name| (r, name)));
+        let blocks = recordings.iter().flat_map(|r| blocks::NAMES.map(|name| (r, name)));
         for (number, (recording, name)) in blocks.enumerate() {
             write!(out, "{}\n\"{}\"", if number == 0 { "" } else { "," }, blocks::encode(recording, name)?)?;
         }
         writeln!(out, "\n]}}")?;
         out.flush()
+    }
+}
+
+/// Two profiles are equal if their files are, whatever ids their tables gave out.
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        self.write_to(&mut ours).and_then(|()| other.write_to(&mut theirs)).is_ok() && ours == theirs
     }
 }
 

@@ -26,8 +26,8 @@ class Table {
     return Array.from({ length: this.length }, (_, row) => row);
   }
 
-  placeOf(key) {
-    return this.columns.findIndex((column) => column.key === key);
+  placeOf(meaning) {
+    return this.columns.findIndex((column) => column.meaning === meaning);
   }
 
   cell(row, place) {

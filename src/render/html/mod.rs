@@ -3,11 +3,11 @@
 //! The page holds no markup made from a report. It holds the report as JSON, in blocks that its scripts parse
 //! only when they are first shown, and the scripts put every name and source line in as text.
 
-use super::text::harmless;
-use super::{Audience, Cell, Column, Kind, Report, Row, Table};
+use super::text::show;
+use crate::report::{Audience, Cell, Column, Kind, Meaning, Report, Row, Rows, Table, harmless};
+use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 use serde::Serialize;
-use serde::ser::Serializer;
 use serde_json::json;
 use std::io::{Result, Write};
 
@@ -20,17 +20,13 @@ const SCRIPTS: [&str; 5] = [
     include_str!("main.js"),
 ];
 
-pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
+pub fn write(report: &Report<impl Rows>, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{}<style>\n{STYLE}</style>", include_str!("head.html"))?;
     writeln!(out, "<body>\n<noscript>This report needs JavaScript; the Markdown one does not.</noscript>")?;
     let mut packer = Packer::default();
     let mut tables = Vec::new();
     for (number, table) in report.tables.iter().enumerate() {
-        block(&format!("rows-{number}"), [packer.rows(table)], out)?;
-        let opens = table.rows.iter().any(|row| !row.inner.is_empty());
-        if opens {
-            block(&format!("inner-{number}"), table.rows.iter().map(|row| packer.inner(row)), out)?;
-        }
+        let opens = packer.table(table, number, out)?;
         tables.push(json!({"shape": packer.shape(table), "runtime": table.runtime, "opens": opens}));
     }
     let mut sources = Vec::new();
@@ -43,7 +39,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> Result<()> {
         "notes": all_harmless(&report.notes),
         "tables": tables,
         "sources": sources,
-        "shapes": packer.shapes.iter().map(Shape::describe).collect::<Vec<_>>(),
+        "shapes": packer.shapes.iter().map(describe).collect::<Vec<_>>(),
         "texts": packer.texts.iter().map(|text| harmless(text)).collect::<Vec<_>>(),
     });
     block("report", [outline], out)?;
@@ -64,97 +60,111 @@ fn all_harmless(texts: &[String]) -> Vec<std::borrow::Cow<'_, str>> {
 }
 
 /// All of a table but its rows. The inner tables of a hundred thousand rows share a few.
-#[derive(PartialEq, Eq, Hash)]
-struct Shape<'a> {
-    view: &'a str,
-    headings: &'a [String],
-    notes: &'a [String],
-    columns: &'a [Column],
-    has_other: bool,
-    has_total: bool,
-}
-
-impl Shape<'_> {
-    fn describe(&self) -> serde_json::Value {
-        let column = |column: &Column| {
-            let is_shown = column.audience != Audience::Programs;
-            json!({"key": column.key, "title": harmless(&column.title), "kind": column.kind, "shown": is_shown})
-        };
-        json!({
-            "view": self.view,
-            "headings": all_harmless(self.headings),
-            "notes": all_harmless(self.notes),
-            "columns": self.columns.iter().filter(|column| is_packed(column)).map(column).collect::<Vec<_>>(),
-            "hasOther": self.has_other,
-            "hasTotal": self.has_total,
-        })
-    }
+fn describe(shape: &Table<()>) -> serde_json::Value {
+    let column = |column: &Column| {
+        let Column { title, kind, meaning, audience, .. } = column;
+        json!({"title": harmless(title), "kind": kind, "meaning": meaning, "shown": *audience != Audience::Programs})
+    };
+    json!({
+        "view": shape.view,
+        "code": shape.code,
+        "headings": all_harmless(shape.path()),
+        "notes": all_harmless(&shape.notes),
+        "columns": shape.columns.iter().filter(|column| is_packed(column)).map(column).collect::<Vec<_>>(),
+        "hasOther": shape.other.is_some(),
+        "hasTotal": shape.total.is_some(),
+    })
 }
 
 /// Links to the source need a row's file and line even where people see them in another form.
 fn is_packed(column: &Column) -> bool {
-    column.audience != Audience::Programs || column.key == "file" || column.key == "line"
+    column.audience != Audience::Programs || matches!(column.meaning, Some(Meaning::File | Meaning::Line))
 }
 
-/// Keeps each distinct text and shape once.
+/// Keeps each distinct text and shape once, and writes cells as `data.js` reads them.
 #[derive(Default)]
-struct Packer<'a> {
-    texts: IndexSet<&'a str>,
-    shapes: IndexSet<Shape<'a>>,
+struct Packer {
+    texts: IndexSet<String, DefaultHashBuilder>,
+    shapes: Vec<Table<()>>,
 }
 
-impl<'a> Packer<'a> {
-    fn shape(&mut self, table: &'a Table) -> usize {
-        let shape = Shape {
-            view: &table.view,
-            headings: table.path(),
-            notes: &table.notes,
-            columns: &table.columns,
-            has_other: table.other.is_some(),
-            has_total: table.total.is_some(),
+impl Packer {
+    fn shape<R>(&mut self, table: &Table<R>) -> usize {
+        let is_same = |shape: &Table<()>| {
+            (&shape.view, shape.code, shape.path(), &shape.notes, &shape.columns)
+                == (&table.view, table.code, table.path(), &table.notes, &table.columns)
+                && (shape.other.is_some(), shape.total.is_some())
+                    == (table.other.is_some(), table.total.is_some())
         };
-        self.shapes.insert_full(shape).0
+        self.shapes.iter().rposition(is_same).unwrap_or_else(|| {
+            self.shapes.push(table.with_rows(()));
+            self.shapes.len() - 1
+        })
     }
 
-    /// Every row's cells, in one flat list.
-    fn rows(&mut self, table: &'a Table) -> Vec<Packed> {
-        let columns = || table.columns.iter().enumerate().filter(|(_, column)| is_packed(column));
-        let cells =
-            table.all_rows().flat_map(|row| columns().map(|(place, column)| (row.cell(place), column)));
-        cells.map(|(cell, column)| self.cell(cell, column.kind)).collect()
-    }
-
-    fn inner(&mut self, row: &'a Row) -> Vec<(usize, Vec<Packed>)> {
-        row.inner.iter().map(|table| (self.shape(table), self.rows(table))).collect()
-    }
-
-    fn cell(&mut self, cell: &'a Cell, kind: Kind) -> Packed {
-        match cell {
-            Cell::Missing => Packed::Missing,
-            Cell::Blank => Packed::Text([self.texts.insert_full("").0]),
-            Cell::Text(text) => Packed::Text([self.texts.insert_full(text).0]),
-            Cell::Int(number) if number.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 => Packed::Int(*number),
-            Cell::Int(number) => Packed::Huge(*number),
-            Cell::Float(number) if matches!(kind, Kind::Number | Kind::Delta) => Packed::Float(*number),
-            Cell::Float(number) => Packed::Share((*number * 1e6).round() / 1e6),
+    /// Writes a line for each row's inner tables, then every row's cells in one flat list. Says whether a
+    /// row opens. Both blocks hold numbers alone, so nothing in them can be markup.
+    fn table(&mut self, table: &Table<impl Rows>, number: usize, out: &mut dyn Write) -> Result<bool> {
+        let (mut cells, mut line, mut opens) = (vec![b'['], Vec::new(), false);
+        write!(out, r#"<script type="application/json" id="inner-{number}">"#)?;
+        for row in table.rows.each(true) {
+            self.row(&row, &table.columns, &mut cells)?;
+            opens |= !row.inner.is_empty();
+            line.clear();
+            line.push(b'[');
+            for inner in &row.inner {
+                write!(line, "[{},[", self.shape(inner))?;
+                inner.all_rows().try_for_each(|row| self.row(row, &inner.columns, &mut line))?;
+                close(&mut line);
+                line.extend(b"],");
+            }
+            close(&mut line);
+            line.push(b'\n');
+            out.write_all(&line)?;
         }
+        table
+            .other
+            .iter()
+            .chain(&table.total)
+            .try_for_each(|row| self.row(row, &table.columns, &mut cells))?;
+        close(&mut cells);
+        write!(out, "</script>\n<script type=\"application/json\" id=\"rows-{number}\">")?;
+        out.write_all(&cells)?;
+        writeln!(out, "</script>")?;
+        Ok(opens)
+    }
+
+    /// Each cell, with a comma after it.
+    fn row(&mut self, row: &Row, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        for (place, column) in columns.iter().enumerate().filter(|(_, column)| is_packed(column)) {
+            let out = &mut *out;
+            match row.cell(place) {
+                Cell::Missing => serde_json::to_writer(&mut *out, &()),
+                Cell::Int(number) if number.unsigned_abs() >> f64::MANTISSA_DIGITS == 0 => {
+                    serde_json::to_writer(&mut *out, &(*number as i64))
+                }
+                // Too large for a JavaScript number to hold exactly.
+                Cell::Int(number) => serde_json::to_writer(&mut *out, &number.to_string()),
+                Cell::Float(number) if matches!(column.kind, Kind::Number | Kind::Delta) => {
+                    serde_json::to_writer(&mut *out, number)
+                }
+                // Without the digits that no percentage shows.
+                Cell::Float(number) => serde_json::to_writer(&mut *out, &((number * 1e6).round() / 1e6)),
+                Cell::Text(text) => serde_json::to_writer(&mut *out, &[self.text(text)]),
+                other => serde_json::to_writer(&mut *out, &[self.text(&show(other, column.kind))]),
+            }?;
+            out.push(b',');
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str) -> usize {
+        self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.into()).0)
     }
 }
 
-/// A cell as `data.js` reads it.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Packed {
-    Missing,
-    Text([usize; 1]),
-    Int(i128),
-    /// Too large for a JavaScript number to hold exactly.
-    Huge(#[serde(serialize_with = "digits")] i128),
-    Float(f64),
-    /// Without the digits that no percentage shows.
-    Share(f64),
-}
-
-fn digits<S: Serializer>(number: &i128, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_str(number)
+/// Ends a list whose items each have a comma after them.
+fn close(list: &mut Vec<u8>) {
+    list.pop_if(|last| *last == b',');
+    list.push(b']');
 }

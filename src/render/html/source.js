@@ -44,11 +44,10 @@ function sourceAddress(runtime, file, line) {
 class Listing {
   constructor(table) {
     this.table = table;
-    const usable = (key) => table.columns[table.placeOf(key)]?.shown;
-    const first = (...keys) => table.placeOf(keys.find(usable));
-    this.heat = first("cost_delta", "count_delta", "cost", "count");
-    this.misses = first("misses_delta", "misses");
-    const places = new Set([this.heat, first("count_delta", "count"), this.misses]);
+    const [cost, count] = [table.placeOf("cost"), table.placeOf("count")];
+    this.heat = cost < 0 ? count : cost;
+    this.misses = table.placeOf("misses");
+    const places = new Set([this.heat, count, this.misses]);
     this.figures = [...places].filter((place) => place >= 0);
     this.files = lazy(() => this.index());
     this.views = new Map();
@@ -228,5 +227,5 @@ class FileView {
   }
 }
 
-const hasLines = (table) => table.view === "lines" && table.placeOf("line") >= 0;
+const hasLines = (table) => table.code === "lines" && table.placeOf("line") >= 0;
 const listings = sources.size ? tables.filter(hasLines).map((table) => new Listing(table)) : [];

@@ -151,24 +151,25 @@ class TableView {
     return node;
   }
 
-  cell(row, { kind, key, place }) {
+  cell(row, { kind, meaning, place }) {
     if (kind === "stack") return element("td", { class: kind }, this.stack(row));
     const value = this.table.cell(row, place);
     if (kind === "bar") return element("td", { class: kind }, isNumber(value) && bar(Number(value)));
     const trend = kind === "change" && isNumber(value) ? (value > 0 ? "rise" : value < 0 ? "fall" : "") : "";
-    const muted = value === null || (/misses|exits/.test(key) && value === 0) ? "muted" : "";
-    const running = key.startsWith("cumulative") ? "running" : "";
+    const muted = value === null || (["misses", "exits", "syscalls"].includes(meaning) && value === 0) ? "muted" : "";
+    const running = meaning === "cumulative" ? "running" : "";
     const text = show(value, kind);
-    const href = ["file", "line", "function"].includes(key) && text && this.sourceAddress(row);
-    const content = href ? element("a", { href, tabindex: key === "file" ? 0 : -1 }, text) : text;
+    const isPath = meaning === "file" || meaning === "library";
+    const href = ["file", "line", "function"].includes(meaning) && text && this.sourceAddress(row);
+    const content = href ? element("a", { href, tabindex: meaning === "file" ? 0 : -1 }, text) : text;
     const attributes = {
-      class: `${key === "function" ? key : ""} ${kind} ${trend} ${muted} ${running}`,
+      class: `${meaning === "function" ? meaning : ""} ${kind} ${trend} ${muted} ${running}`,
       title: text.length > 24 ? text : null,
     };
     return element(
       "td",
       attributes,
-      key === "file" ? element("span", { class: "path" }, element("bdi", {}, content)) : content,
+      isPath ? element("span", { class: "path" }, element("bdi", {}, content)) : content,
     );
   }
 

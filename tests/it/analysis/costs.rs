@@ -15,7 +15,7 @@ fn models_come_from_the_profile() {
     assert_eq!(total(&desk, "--charge-routines"), 1200);
     assert_eq!(total(&desk, "--charge-routines --cost own"), 120, "template costs hold the routine already");
     Desk::with(&full()).refuses("report --cost own", "no unit costs of its own");
-    desk.refuses("report --cost bytes", "not size, own or count");
+    desk.refuses("report --cost bytes", "not instructions, size, own or count");
 }
 
 #[test]

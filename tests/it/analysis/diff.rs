@@ -1,6 +1,6 @@
 use super::sample::{add_site, changed, flat, full, function, merged, ran};
 use super::{Desk, assert_has, pick};
-use opcost::legacy::Profile;
+use opcost::profile::{Profile, Seed};
 use serde_json::json;
 
 /// From 1,650 to 2,090.
@@ -82,7 +82,7 @@ fn different_conditions_are_told() {
     let head = changed(&full(), |run, _| {
         run.command.push("--fast".into());
         run.thresholds.insert("warmup".into(), 1);
-        run.hash_seed = Some("7".into());
+        run.seed = Some(Seed::Fixed("7".into()));
     });
     assert_eq!(
         Desk::with_both(&full(), &head).json("diff")["notes"],

@@ -1,6 +1,6 @@
 use super::sample::{changed, flat, full, lisp, merged};
 use super::{Desk, pick};
-use opcost::legacy::Profile;
+use opcost::profile::{Breakdowns, Metric, Profile};
 use serde_json::json;
 
 /// As the first release wrote it. It must never be written again.
@@ -25,8 +25,8 @@ fn a_damaged_or_newer_profile_is_refused() {
     for (text, cause) in [
         (SCHEMA_1[..SCHEMA_1.len() / 2].into(), "bad.json: the profile is damaged"),
         (SCHEMA_1[..14].into(), "bad.json"),
-        (SCHEMA_1.replace(r#""schema":1"#, r#""schema":2"#), "upgrade opcost"),
-        (r#"{"format":"opcost-profile","schema":2,"runs":7}"#.into(), "upgrade opcost"),
+        (SCHEMA_1.replace(r#""schema":1"#, r#""schema":3"#), "upgrade opcost"),
+        (r#"{"format":"opcost-profile","schema":3,"runs":7}"#.into(), "upgrade opcost"),
         (SCHEMA_1.replace(r#""ops":[[0,"#, r#""ops":[[99,"#), "names op 99"),
         (SCHEMA_1.replace(r#""ops":[[0,10]"#, r#""ops":[[0,10],[0,10]"#), "listed twice"),
         (SCHEMA_1.replace(r#""ops":[[0,10]"#, r#""ops":[[0,-10]"#), "damaged"),
@@ -63,8 +63,8 @@ fn merging_adds_counts_but_not_sizes_and_keeps_builds_apart() {
 #[test]
 fn a_sum_with_a_part_that_was_not_recorded_is_not_recorded() {
     let sum = merged(full(), flat(&[("LOAD_ATTR_SLOT", 10, 40)]));
-    let counts = &sum.recordings[0].counts;
-    assert!(counts.detail.is_none() && counts.pairs.is_none() && counts.traces_compiled.is_none());
+    let recording = &sum.recordings[0];
+    assert!(recording.breakdowns == Breakdowns::default() && !recording.metrics.has(Metric::TracesCompiled));
     let rows = Desk::with(&sum).rows("report", "count misses time_ns");
     assert_eq!((&rows[0], &rows[1]), (&json!([1000, null, null]), &json!([100, null, null])));
 }

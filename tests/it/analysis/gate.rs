@@ -1,6 +1,6 @@
 use super::sample::{add_site, changed, flat, full, function, merged, ran};
 use super::{Desk, assert_has, pick};
-use opcost::legacy::{ColdStart, Exit, Jit, Profile, Recording, Run};
+use opcost::profile::{ColdStart, Exit, Jit, Profile, Recording, Run, Seed};
 use serde_json::json;
 
 fn base() -> Profile {
@@ -64,8 +64,8 @@ type Change = fn(&mut Run, &mut Recording);
 #[test]
 fn it_never_passes_for_want_of_data() {
     let faults: [(Change, &str); 6] = [
-        (|_, recording| recording.counts.ops.clear(), "is empty"),
-        (|run, _| run.gaps = ["A child ran uncounted.".into()].into(), "is incomplete: A child"),
+        (|_, recording| recording.by_op = Default::default(), "is empty"),
+        (|run, _| run.gaps = ["A child ran uncounted.".to_owned().into()].into(), "is incomplete: A child"),
         (|run, _| run.exit = Some(Exit::Status(1)), "exited with status 1"),
         (|run, _| run.exit = Some(Exit::Signal(9)), "killed by signal 9"),
         (|run, _| run.exit = None, "no recorded end"),
@@ -90,7 +90,7 @@ fn different_conditions_must_be_allowed() {
         (|_, recording| recording.runtime.build = Some("other".into()), "builds"),
         (|_, recording| recording.runtime.version = "3.15.2".into(), "builds"),
         (|run, _| run.thresholds = [("warmup".into(), 1)].into(), "thresholds"),
-        (|run, _| run.hash_seed = Some("1".into()), "seeds"),
+        (|run, _| run.seed = Some(Seed::Fixed("1".into())), "seeds"),
         (|_, recording| recording.runtime.jit = Some(Jit::Off), "jit"),
         (|run, _| run.repeats = 2, "runs"),
         (|run, _| run.cold_start = Some(ColdStart { compiled: 1, rewritten: 0 }), "caches"),
@@ -132,7 +132,7 @@ fn a_head_that_ran_another_copy_of_the_code_is_noticed() {
     let same = "Both sides ran the same source";
     assert_has(&Desk::with_both(&full(), &full()).text("diff --fail-over 1%"), same);
     let edited = changed(&full(), |_, recording| {
-        recording.counts.detail.as_mut().unwrap().sources.insert("app.py".into(), "1f".into());
+        recording.sources.insert("app.py".into(), "1f".into());
     });
     assert!(!Desk::with_both(&full(), &edited).text("diff --fail-over 1%").contains(same));
 
@@ -155,7 +155,7 @@ fn a_region_or_a_path_narrows_the_gate() {
     desk.exits(3, "diff --fail-over 1%");
     desk.text("diff --fail-over 0% --only app.py");
     desk.text("diff --fail-over 0% --region hot");
-    let without = changed(&head, |_, recording| recording.regions.clear());
+    let without = self::head();
     Desk::with_both(&full(), &without)
         .refuses("diff --fail-over 1% --region hot", "(the head): the profile has no region");
 }

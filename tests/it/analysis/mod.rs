@@ -5,11 +5,12 @@ mod costs;
 mod diff;
 mod files;
 mod gate;
+mod properties;
 mod recorded;
 mod report;
 mod sample;
 
-use opcost::legacy::Profile;
+use opcost::profile::Profile;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::process::{Command, Output};

@@ -9,7 +9,7 @@ fn every_op_of_every_pinned_cpython_has_a_class() {
     for version in PYTHONS {
         let flags: &[&str] = if JIT_PYTHONS.contains(&version) { &["--jit"] } else { &[] };
         let (_, profile) = Scratch::new().record(flags, &[&python(version), "-c", "pass"]);
-        let mut ops = Desk::with(&(&profile).into()).rows("classes --match '$'", "name class");
+        let mut ops = Desk::with(&profile).rows("classes --match '$'", "name class");
         let ops = ops.as_array_mut().unwrap();
         assert!(ops.len() > 150, "{version} lists {} ops", ops.len());
         ops.retain(|op| op[1].is_null());
@@ -41,7 +41,7 @@ fn two_cold_checkouts_of_a_pytest_suite_gate_soundly() {
         scratch.write("test_work.py", TEST).write("work.py", work);
         let (output, profile) = scratch.record(flags, &command.each_ref().map(String::as_str));
         assert!(output.status.success(), "{}", text(&output.stdout));
-        opcost::legacy::Profile::from(&profile)
+        profile
     };
     let warm = ["--warmup", "--detail"];
     let base = checkout(WORK, &warm);

@@ -1,6 +1,6 @@
 use super::sample::{self, changed, flat, full, lisp};
 use super::{Desk, assert_has, assert_near, pick};
-use opcost::legacy::{Exit, Jit};
+use opcost::profile::{Exit, Id, Jit, Step};
 use serde_json::json;
 
 #[test]
@@ -154,12 +154,8 @@ fn functions_on_one_line_share_its_row() {
 
 #[test]
 fn a_place_has_no_time_unless_all_its_tiers_do() {
-    let time = |samples| Some(opcost::legacy::Time { samples, ns: samples * 1000 });
-    let desk = Desk::with(&changed(&full(), |_, recording| {
-        let counts = &mut recording.counts;
-        counts.jit_time = None;
-        counts.ops.get_mut(&sample::op("_SET_IP")).unwrap().time = time(645);
-        counts.detail.as_mut().unwrap().traces.values_mut().for_each(|trace| trace.steps[0].time = time(645));
+    let desk = Desk::with(&changed(&sample::with_untimed_jit(), |_, recording| {
+        recording.add_step(sample::ROOT, Step { trace: Id::at(0), index: 0 }, &sample::time(645));
     }));
     let total = |options| desk.json(&format!("report {options}"))["tables"][0]["total"]["time_share"].clone();
     for options in ["--view lines", "--view functions", "--view classes --only app.py"] {
@@ -175,7 +171,7 @@ fn a_place_has_no_time_unless_all_its_tiers_do() {
 fn tiers_are_compared_where_there_could_be_two() {
     let text = |profile| Desk::with(&profile).text("report");
     assert_has(&text(full()), "bytecodes 75.0% of the cost and 82.5% of the count; uops 25.0% of the cost");
-    let interpreted = flat(&[("NOP", 1, 1)]);
+    let interpreted = flat(&[("NOP", 1, 1), ("_NOP", 0, 1)]);
     assert!(!text(changed(&interpreted, |_, r| r.runtime.jit = Some(Jit::Absent))).contains("tier"));
     assert_has(&text(interpreted), "uops 0.0% of the cost");
 }
@@ -239,7 +235,7 @@ fn a_view_that_was_not_recorded_names_the_remedy() {
     Desk::with(&Default::default()).refuses("report", "the profile is empty");
     let desk = Desk::with(&sample::lisp());
     desk.refuses("report --view traces", "has no JIT");
-    desk.refuses("report --view pairs", "not recorded for VOPs");
+    desk.refuses("report --view pairs", "not recorded for compiled code");
 }
 
 #[test]
@@ -265,10 +261,15 @@ fn every_view_comes_in_every_format() {
 fn a_page_knows_whether_the_source_has_changed() {
     let desk = Desk::with(&full());
     let profile = changed(&full(), |run, _| run.root = desk.0.path().to_str().map(String::from));
-    let options = opcost::analysis::Options { format: opcost::render::Format::Html, ..Default::default() };
-    let report = opcost::analysis::report(&profile, &Default::default(), &options).unwrap();
+    let options =
+        opcost::query::Options { medium: opcost::render::Format::Html.medium(), ..Default::default() };
+    let model = Default::default();
+    let report = opcost::query::report(&profile, &model, &options).unwrap();
     let views: Vec<_> = report.tables.iter().map(|table| table.view.as_str()).collect();
-    assert_eq!(views.join(" "), "ops classes time functions lines specialization sites pairs traces exits");
+    assert_eq!(
+        views.join(" "),
+        "ops classes time functions lines specialization sites pairs traces exits regions"
+    );
     for (text, has_changed) in [(sample::APP, false), ("pass\n", true)] {
         desk.write("app.py", text);
         let sources = opcost::input::read_sources(&report, &profile);
@@ -282,14 +283,14 @@ fn a_page_knows_whether_the_source_has_changed() {
 #[test]
 fn the_summary_tells_of_gaps_failures_and_an_idle_jit() {
     let profile = changed(&full(), |run, recording| {
-        run.gaps.insert("A child ran uncounted.".into());
+        run.gaps.insert("A child ran uncounted.".to_owned().into());
         run.exit = Some(Exit::Signal(9));
         recording.runtime.jit = Some(Jit::Off);
     });
-    let summary = opcost::analysis::summary(&profile);
+    let summary = opcost::query::summary(&profile);
     assert_eq!(summary.notes, ["Incomplete: A child ran uncounted.", "The command was killed by signal 9."]);
     assert_has(&summary.tables[0].notes.join("\n"), "has a JIT and it was off: use `--jit`");
-    let totals = opcost::analysis::tier_totals(&profile.recordings[0]);
+    let totals = opcost::query::tier_totals(&profile.recordings[0]);
     assert!(
         totals.values().map(|total| (total.count, total.cost)).eq([(1180, Some(15000)), (250, Some(5000))])
     );

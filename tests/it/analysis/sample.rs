@@ -1,21 +1,26 @@
 //! Profiles small enough to work out by hand.
 
-use opcost::legacy::*;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use opcost::profile::*;
 
 pub const APP: &str = "def f(p):\n    p.x\n    p\n";
+pub const ROOT: ContextId = ContextId::ROOT;
 
 pub fn op(name: &str) -> Op {
-    Op::new(if name.starts_with('_') { Tier::Uop } else { Tier::Bytecode }, name)
+    Op::new(if name.starts_with('_') { Tier::UOP } else { Tier::BYTECODE }, name)
 }
 
-pub fn function(file: &str, name: &str, first_line: u32) -> Arc<Function> {
-    Arc::new(Function { file: file.into(), name: name.into(), first_line: Some(first_line), package: None })
+pub fn function(file: &str, name: &str, first_line: u32) -> Function {
+    Function { file: file.into(), name: name.into(), first_line: Some(first_line), package: None }
 }
 
-fn time(samples: u64) -> Option<Time> {
-    Some(Time { samples, ns: samples * 1000 })
+pub fn time(samples: u64) -> Tally {
+    Tally::default().with(Metric::Samples, samples).with(Metric::Ns, samples * 1000)
+}
+
+/// Adds to the total of the op called `name`.
+pub fn add(recording: &mut Recording, context: ContextId, name: &str, tally: Tally) {
+    let op = recording.ops.intern(op(name));
+    recording.add(context, op, &tally);
 }
 
 /// A successful run of ops, each with its count and size.
@@ -31,13 +36,13 @@ pub fn flat(ops: &[(&str, u64, u64)]) -> Profile {
     for &(name, count, size) in ops {
         recording.facts.insert(op(name), OpFacts { size: Some(size), ..OpFacts::default() });
         if count > 0 {
-            recording.counts.ops.insert(op(name), Tally { count, ..Tally::default() });
+            add(&mut recording, ROOT, name, ran(count));
         }
     }
     let run = Run {
         command: vec!["python3".into(), "app.py".into()],
         exit: Some(Exit::Status(0)),
-        hash_seed: Some("0".into()),
+        seed: Some(Seed::Fixed("0".into())),
         cold_start: Some(ColdStart::default()),
         repeats: 1,
         user_ns: Some(2_000_000),
@@ -48,21 +53,20 @@ pub fn flat(ops: &[(&str, u64, u64)]) -> Profile {
 }
 
 /// Counts one more site, in the op totals too.
-pub fn add_site(
-    profile: &mut Profile,
-    function: &Arc<Function>,
-    place: (u32, u32),
-    name: &str,
-    tally: Tally,
-) {
-    let counts = &mut profile.recordings[0].counts;
-    counts.ops.entry(op(name)).or_default().add(&tally).unwrap();
-    let sites = counts.detail.get_or_insert_default().functions.entry(function.clone()).or_default();
-    sites.insert(Site { line: Some(place.0), offset: place.1, op: op(name) }, tally);
+pub fn add_site(profile: &mut Profile, function: &Function, place: (u32, u32), name: &str, tally: Tally) {
+    let recording = &mut profile.recordings[0];
+    let site = site(recording, function, place, name);
+    let site = recording.sites.intern(site);
+    recording.add_site(ROOT, site, &tally);
+}
+
+fn site(recording: &mut Recording, function: &Function, (line, offset): (u32, u32), name: &str) -> Site {
+    let place = Place { function: recording.functions.intern(function.clone()), offset, line: Some(line) };
+    Site { op: recording.ops.intern(op(name)), place: Some(place) }
 }
 
 pub fn ran(count: u64) -> Tally {
-    Tally { count, ..Tally::default() }
+    Tally::count(count)
 }
 
 /// 1,430 executions that cost 20,000, with 1,000 samples of 1 µs.
@@ -77,20 +81,29 @@ pub fn ran(count: u64) -> Tally {
 /// | _GUARD_X_r11 | 20 | 100, 50 exits | | | 2,000 | 100 outside |
 /// | _GUARD_X_r22 | 30 | | | 50 | 1,500 | |
 pub fn full() -> Profile {
+    let mut profile = with_untimed_jit();
+    let recording = &mut profile.recordings[0];
+    let jit_code = recording.phase(ROOT, Phase::JitCode);
+    recording.add(jit_code, None, &time(645));
+    profile
+}
+
+/// [`full`], without the time in the JIT.
+pub fn with_untimed_jit() -> Profile {
     let mut profile = flat(&[
         ("LOAD_FAST", 0, 10),
         ("LOAD_ATTR", 0, 100),
         ("LOAD_ATTR_SLOT", 0, 40),
         ("MYSTERY", 0, 5),
         ("NOP", 0, 1),
-        ("_SET_IP", 100, 15),
-        ("_GUARD_X_r11", 100, 20),
-        ("_GUARD_X_r22", 50, 30),
+        ("_SET_IP", 0, 15),
+        ("_GUARD_X_r11", 0, 20),
+        ("_GUARD_X_r22", 0, 30),
     ]);
     let (f, g) = (function("app.py", "f", 1), function("/lib/util.py", "g", 10));
     add_site(&mut profile, &f, (2, 0), "LOAD_FAST", ran(600));
     add_site(&mut profile, &f, (2, 2), "LOAD_ATTR", ran(10));
-    add_site(&mut profile, &f, (2, 2), "LOAD_ATTR_SLOT", Tally { misses: Some(30), ..ran(90) });
+    add_site(&mut profile, &f, (2, 2), "LOAD_ATTR_SLOT", ran(90).with(Metric::Misses, 30));
     add_site(&mut profile, &f, (3, 22), "LOAD_FAST", ran(300));
     add_site(&mut profile, &g, (11, 0), "LOAD_FAST", ran(100));
     add_site(&mut profile, &g, (11, 2), "MYSTERY", ran(80));
@@ -106,28 +119,31 @@ pub fn full() -> Profile {
     }
     let steps =
         [("_SET_IP", &f, 2, 100, 0), ("_GUARD_X_r11", &f, 2, 100, 50), ("_GUARD_X_r22", &g, 11, 50, 0)];
-    let steps = steps.into_iter().map(|(name, function, line, count, exits)| {
-        let place = Some(Place { function: function.clone(), offset: 2, line: Some(line) });
-        (Step { op: op(name), place }, StepTally { count, exits, time: None })
-    });
-    let (steps, tallies) = steps.unzip();
-    let counts = &mut recording.counts;
-    let detail = counts.detail.as_mut().unwrap();
-    detail.traces.insert(Trace { steps }, TraceTally { compiled: 2, steps: tallies });
-    detail.sources.insert("app.py".into(), format!("{:016x}", xxhash_rust::xxh3::xxh3_64(APP.as_bytes())));
+    let sites = steps.map(|(name, function, line, ..)| site(recording, function, (line, 2), name));
+    let trace = recording.traces.intern(Trace { steps: sites.into() });
+    recording.add_compilations(ROOT, trace, 2);
+    for (index, (name, .., count, exits)) in (0..).zip(steps) {
+        recording.by_step.add(ROOT, Step { trace, index }, &ran(count).with(Metric::Misses, exits));
+        add(recording, ROOT, name, ran(count));
+    }
+    recording.add_source("app.py".into(), format!("{:016x}", xxhash_rust::xxh3::xxh3_64(APP.as_bytes())));
     let pairs = [
         ("LOAD_FAST", "LOAD_ATTR_SLOT", 90),
         ("LOAD_FAST", "LOAD_FAST", 270),
         ("_SET_IP", "_GUARD_X_r11", 40),
     ];
-    counts.pairs = Some(pairs.map(|(a, b, count)| ((op(a), op(b)), count)).into());
-    counts.ops.get_mut(&op("LOAD_FAST")).unwrap().time = time(250);
-    counts.ops.get_mut(&op("LOAD_ATTR_SLOT")).unwrap().time = time(5);
-    (counts.jit_time, counts.outside_time) = (time(645), time(100));
-    (counts.traces_compiled, counts.jit_code_bytes) = (Some(2), Some(130));
-    let only = |name, count| Counts { ops: BTreeMap::from([(op(name), ran(count))]), ..Counts::default() };
-    recording.regions.insert("hot".into(), only("LOAD_FAST", 70));
-    recording.compile_time = Some(only("MYSTERY", 9));
+    for (first, second, count) in pairs {
+        let [first, second] = [first, second].map(|name| recording.ops.intern(op(name)));
+        recording.add_pair(ROOT, first, second, count);
+    }
+    add(recording, ROOT, "LOAD_FAST", time(250));
+    add(recording, ROOT, "LOAD_ATTR_SLOT", time(5));
+    recording.add(ROOT, None, &time(100).with(Metric::TracesCompiled, 2).with(Metric::JitCodeBytes, 130));
+    let hot =
+        recording.contexts.intern(Context { parent: Some(ROOT), kind: ContextKind::Excerpt("hot".into()) });
+    add(recording, hot, "LOAD_FAST", ran(70));
+    let compile_time = recording.phase(ROOT, Phase::CompileTime);
+    add(recording, compile_time, "MYSTERY", ran(9));
     profile
 }
 
@@ -136,24 +152,15 @@ pub fn lisp() -> Profile {
     let mut profile = flat(&[]);
     let recording = &mut profile.recordings[0];
     recording.runtime = Runtime { vm: "SBCL".into(), version: "2.6.5".into(), ..Runtime::default() };
-    recording.notes.insert("Precompiled code was not counted.".into());
-    recording.counts.gc_ns = Some(700_000);
+    recording.notes.insert("Precompiled code was not counted.".to_owned().into());
+    recording.add(ROOT, None, &Tally::default().with(Metric::GcNs, 700_000));
+    let op = recording.ops.intern(Op::new(Tier::VOP, "CALL"));
     for (package, count, bytes) in [("cl-user", 10, 400), ("other", 30, 600)] {
-        let tally = Tally {
-            bytes: Some(bytes),
-            routine_bytes: Some(count * 5),
-            own_cost: Some(count * 3),
-            ..ran(count)
-        };
-        let function = Function { package: Some(package.into()), ..(*function("app.lisp", "F", 1)).clone() };
-        let site = Site { offset: 0, line: None, op: Op::new(Tier::Vop, "CALL") };
-        recording.counts.ops.entry(site.op.clone()).or_default().add(&tally).unwrap();
-        recording
-            .counts
-            .detail
-            .get_or_insert_default()
-            .functions
-            .insert(function.into(), [(site, tally)].into());
+        let tally = ran(count).with(Metric::Bytes, bytes).with(Metric::RoutineBytes, count * 5);
+        let function = Function { package: Some(package.into()), ..function("app.lisp", "F", 1) };
+        let place = Place { function: recording.functions.intern(function), offset: 0, line: None };
+        let site = recording.sites.intern(Site { op, place: Some(place) });
+        recording.add_site(ROOT, site, &tally.with(Metric::OwnCost, count * 3));
     }
     profile
 }

@@ -36,7 +36,7 @@ print(*(r.counts.get('MATCH_MAPPING', 0) + r.counts.get('_MATCH_MAPPING', 0) for
         assert_eq!(stdout, "50006 3 1 2\n", "{version}");
         let recording = &profile.recordings[0];
         let names = recording.contexts.items().iter().filter_map(|context| context.kind.region());
-        assert_eq!(names.collect::<Vec<_>>(), ["outer", "inner, with spaces", "empty"]);
+        assert_eq!(names.collect::<Vec<_>>(), ["empty", "outer", "inner, with spaces"]);
         assert_eq!(executions(&recording.in_region("inner, with spaces"), "MATCH_MAPPING"), 6);
         // Only the `with` statement's own instructions: drop the result, load three Nones, call.
         let empty = recording.in_region("empty");

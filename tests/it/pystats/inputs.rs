@@ -176,10 +176,13 @@ fn the_analysis_reads_dumps() {
     assert_eq!(row(&json(&["report", "all.json"]), "ops", "NOP")["count"], 18);
     assert!(scratch.stdout(&["diff", "d/a.txt", "d"]).contains("+9"));
 
-    let counts = &opcost::import::pystats::read(&scratch.path("d")).unwrap().recordings[0].counts;
-    let misses: Vec<_> = counts.ops.iter().map(|(op, tally)| (&*op.name, tally.misses)).collect();
+    let recording = &opcost::import::pystats::read(&scratch.path("d")).unwrap().recordings[0].sorted();
+    let totals = recording.op_totals().into_iter();
+    let misses: Vec<_> =
+        totals.map(|(op, tally)| (&*op.name, tally.get(opcost::profile::Metric::Misses))).collect();
     assert_eq!(misses, [("NOP", Some(0)), ("RESUME", Some(0)), ("RESUME_CHECK", Some(6))]);
-    let pairs: Vec<_> =
-        counts.pairs.iter().flatten().map(|((a, b), count)| (&*a.name, &*b.name, *count)).collect();
+    let name = |op| &*recording.ops[op].name;
+    let pairs = recording.by_pair.iter().map(|fact| (fact.key, fact.tally[opcost::profile::Metric::Count]));
+    let pairs: Vec<_> = pairs.map(|(pair, count)| (name(pair.first), name(pair.second), count)).collect();
     assert_eq!(pairs, [("RESUME_CHECK", "NOP", 12)]);
 }

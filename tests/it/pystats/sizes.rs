@@ -2,7 +2,7 @@
 
 use super::*;
 use opcost::import::pystats::{apply_sizes, read};
-use opcost::legacy::{Op, OpFacts, Recording, Runtime, Tier};
+use opcost::profile::{Op, OpFacts, Recording, Runtime, Tier};
 
 const COST: [&str; 6] = ["name", "count", "size", "cost", "self", "cumulative"];
 
@@ -104,7 +104,7 @@ fn each_side_takes_a_jit_binary_of_its_own_version() {
 #[test]
 fn a_pystats_binary_s_sizes_come_with_a_warning_and_never_blend_with_the_keys() {
     let scratch = Dumps::with(&[("a.txt", &uops(&[("_A", 1, Some(5)), ("_B", 1, Some(6))]))]);
-    let (a, b) = (Op::new(Tier::Uop, "_A"), Op::new(Tier::Uop, "_B"));
+    let (a, b) = (Op::new(Tier::UOP, "_A"), Op::new(Tier::UOP, "_B"));
     let variant = Some("pystats".into());
     let build = Recording {
         runtime: Runtime { vm: "CPython".into(), version: "3.14.7".into(), variant, ..Runtime::default() },
@@ -117,6 +117,9 @@ fn a_pystats_binary_s_sizes_come_with_a_warning_and_never_blend_with_the_keys() 
     assert_eq!((facts[&a].size, facts[&b].size), (Some(36), None));
     assert!(
         notes.len() == 1
-            && notes.iter().all(|note| note.contains("3.14.7") && note.contains("counting code"))
+            && notes
+                .iter()
+                .map(ToString::to_string)
+                .all(|note| note.contains("3.14.7") && note.contains("counting code"))
     );
 }

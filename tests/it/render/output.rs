@@ -1,16 +1,17 @@
 //! Where a command's report goes.
 
 use crate::support::{Scratch, text};
-use opcost::legacy::{Op, OpFacts, Profile, Recording, Tally, Tier};
+use opcost::profile::{ContextId, Op, OpFacts, Profile, Recording, Tally, Tier};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 /// A folder with a profile whose one op has a long name.
 fn profiled() -> Scratch {
-    let op = Op::new(Tier::Bytecode, "LOAD_ATTR_NONDESCRIPTOR_WITH_VALUES");
+    let op = Op::new(Tier::BYTECODE, "LOAD_ATTR_NONDESCRIPTOR_WITH_VALUES");
     let mut recording = Recording::default();
     recording.facts.insert(op.clone(), OpFacts { size: Some(100), ..OpFacts::default() });
-    recording.counts.ops.insert(op, Tally { count: 1234, ..Tally::default() });
+    let op = recording.ops.intern(op);
+    recording.add(ContextId::ROOT, op, &Tally::count(1234));
     let scratch = Scratch::new();
     Profile { recordings: vec![recording], ..Profile::default() }.write(scratch.path("opcost.json")).unwrap();
     scratch

@@ -1,6 +1,6 @@
 //! Small reports whose every figure can be checked by eye.
 
-use opcost::render::{Audience, Cell, Column, Kind, Report, Row, Source, Table};
+use opcost::report::{Audience, Cell, Code, Column, Kind, Meaning, Report, Row, Source, Table};
 
 pub const RUNTIME: &str = "CPython 3.14.8";
 /// A name that is markup in every format.
@@ -69,10 +69,15 @@ pub fn lines(sites: impl IntoIterator<Item = (String, u64, String, u64)>) -> Tab
         ("misses", Kind::Number),
     ];
     let mut lines = table("lines", &columns, Vec::new());
+    lines.code = Some(Code::Lines);
+    let meanings =
+        [Meaning::File, Meaning::Line, Meaning::Function, Meaning::Count, Meaning::Cost, Meaning::Misses];
+    lines.columns.iter_mut().zip(meanings).for_each(|(column, meaning)| column.meaning = Some(meaning));
     for (file, line, function, count) in sites {
         let figures = || [count, count * 10, count / 100].map(Cell::from);
         let op = [vec![format!("OP_{line}").into()], figures().into()].concat();
-        let inner = table("ops", &[&[("name", Kind::Text)], &columns[3..]].concat(), vec![op]);
+        let mut inner = table("ops", &[("name", Kind::Text)], vec![op]);
+        inner.columns.extend_from_slice(&lines.columns[3..]);
         let cells = [[file.into(), line.into(), function.into()], figures()].concat();
         lines.rows.push(Row { cells, inner: vec![inner] });
     }

@@ -1,0 +1,16 @@
+//! What changed between two profiles.
+
+mod changes;
+mod conditions;
+mod cpu_time;
+mod gate;
+mod limit;
+mod matching;
+mod pairing;
+mod report;
+
+pub use conditions::Difference;
+pub use gate::{Gate, gate};
+pub use limit::Limit;
+pub use pairing::Compared;
+pub use report::diff;

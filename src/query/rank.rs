@@ -1,0 +1,263 @@
+//! Rows into a table: sorted, cut off, and totalled.
+
+use super::amount::Amount;
+use super::cost::Basis;
+use super::field::{self, Field, Yardsticks};
+use super::group::{Group, Part, RowKind, Subject};
+use super::groups::{self, Grouper, op_subject};
+use super::measure::Measure;
+use super::options::{Grouping, Options, SortKey, View};
+use super::priced::Priced;
+use super::request::{Request, cut, rest_caption};
+use super::view::{self, Layout};
+use crate::profile::{Metric, OpId};
+use crate::report::{Audience, Cell, Column, Row, Stream, Table};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// The table of one view of `priced`, and whether a row has a figure to be sorted by.
+pub fn table<'a>(
+    priced: &Rc<Priced<'a>>,
+    request: Request,
+    options: &'a Options,
+) -> (Table<Stream<'a>>, bool) {
+    let Request { view, by, sort, layout, .. } = request;
+    let grouper = Grouper { priced, by, is_compared: false, classes: &options.classes };
+    let mut groups = Vec::from_iter(grouper.groups(view));
+    if view == View::Lines && !options.medium.annotates_code {
+        groups::one_per_line(&mut groups, priced);
+    }
+    let (mut total, mut largest, mut firsts) = (Measure::default(), Amount::ZERO, HashMap::new());
+    let mut order = Vec::new();
+    for (index, (subject, group)) in groups.iter().enumerate() {
+        let sum = request.measure(group, priced);
+        if request.lists(&sum) {
+            total += &sum;
+            largest = largest.max(sum.get(layout.lead()).unwrap_or_default());
+            *firsts.entry(if view == View::Pairs { subject.name } else { "" }).or_default() += sum.count();
+            order.push((Reverse((sum.get(sort), sum.get(layout.compared[1]))), index));
+        }
+    }
+    let is_sorted = sort == SortKey::Name || total.get(sort).is_some();
+    match sort {
+        SortKey::Name => order.sort_by_key(|(_, index)| groups[*index].0),
+        _ => order.sort_unstable(),
+    }
+    let order: Vec<_> = order.into_iter().map(|(_, index)| index).collect();
+    let (has_rows, (shown, rest)) =
+        (!order.is_empty(), cut(order, request.top, options, |&index| groups[index].0.names()));
+    let mut other = Measure::default();
+    rest.iter().for_each(|&index| other += &request.measure(&groups[index].1, priced));
+    let nests_regions = view == View::Regions && total.cost != total.own_cost;
+    if view == View::Regions {
+        // Regions overlap, and leave some of the run out.
+        let own_cost = total.own_cost;
+        total = priced.total;
+        total.own_cost = own_cost;
+    }
+
+    let (lead, all_time) = (layout.lead(), priced.all_time());
+    let yardsticks =
+        Yardsticks { lead, total: total.get(lead).unwrap_or_default(), largest, all_time, firsts, options };
+    let mut ranking =
+        Ranking { priced: priced.clone(), request, yardsticks, nests_regions, rows: Vec::new() };
+    let mut so_far = Amount::ZERO;
+    for index in shown {
+        let (subject, group) = std::mem::take(&mut groups[index]);
+        if layout.figures().any(|field| field == Field::Cumulative) {
+            so_far += request.measure(&group, priced).get(lead).unwrap_or_default();
+        }
+        ranking.rows.push((subject, group, so_far));
+    }
+    let mut table = Table { columns: ranking.columns(&layout), ..request.table(&priced.label, options) };
+    if matches!(view, View::Ops | View::Classes) {
+        ranking.add_time_only(&mut table, &mut total);
+    }
+    table.other =
+        (!rest.is_empty()).then(|| ranking.summed(rest_caption("Other", rest.len(), options), &other, true));
+    table.total = has_rows.then(|| ranking.summed("Total".into(), &total, false));
+    let mut table =
+        table.with_rows(Stream::new(ranking.rows.len(), move |index, opened| ranking.ranked(index, opened)));
+    if options.for_people() {
+        table.hide_empty_columns();
+    }
+    (table, is_sorted)
+}
+
+/// All that the rows of a table are made from.
+struct Ranking<'a> {
+    priced: Rc<Priced<'a>>,
+    request: Request,
+    yardsticks: Yardsticks<'a>,
+    nests_regions: bool,
+    /// Each with the sum of the main figure down to it.
+    rows: Vec<(Subject<'a>, Group, Amount)>,
+}
+
+impl<'a> Ranking<'a> {
+    fn columns(&self, layout: &Layout) -> Vec<Column> {
+        let column = |field: Field| match self.is_for_people(field, layout) {
+            true if field == Field::Bar => field.column().only_for(Audience::People),
+            true if self.request.can_spare(field, layout.labels) => field.column().spare(),
+            true => field.column(),
+            false => field.column().only_for(Audience::Programs),
+        };
+        layout.labels.iter().copied().chain(layout.figures()).map(column).collect()
+    }
+
+    fn is_for_people(&self, field: Field, layout: &Layout) -> bool {
+        let (total, model, basis) = (&self.priced.total, self.priced.model, self.priced.basis());
+        let Request { view, by, sort, .. } = self.request;
+        let has_room = self.yardsticks.options.medium.is_explorable();
+        let costs_are = |plain| basis == Some(plain) && model.extra.is_empty() && !model.charge_routines;
+        let has_instructions = total.instructions().is_some();
+        match field {
+            Field::Tier => has_room && total.in_jit > 0,
+            Field::RowKind | Field::TimeNs => false,
+            Field::Package => has_room || by == Grouping::Package,
+            Field::Step => has_room,
+            Field::UnitCost => !costs_are(Basis::Size) && basis != Some(Basis::Count),
+            Field::OwnCost => self.nests_regions,
+            Field::InJit | Field::Exits if total.in_jit == 0 => false,
+            Field::Unspecialized if total.unspecialized + total.specialized == 0 => false,
+            Field::DataSize => has_room || (total.in_jit == total.count() && !has_instructions),
+            Field::Samples | Field::NsError if view != View::Time => false,
+            Field::Instructions | Field::InstructionsEach if !has_instructions => false,
+            Field::Instructions if costs_are(Basis::Instructions) && layout.brief.contains(&Field::Cost) => {
+                false
+            }
+            Field::InstructionsEach if costs_are(Basis::Instructions) && view == View::Ops => false,
+            Field::SizeCost if costs_are(Basis::Size) || !has_instructions => false,
+            Field::OwnInstructions | Field::CalledInstructions => false,
+            Field::NsEach if sort == SortKey::Time => true,
+            _ if field.sort_key() == Some(sort) && field != Field::Cost => true,
+            Field::Syscalls => total[Metric::Syscalls] > 0 && (has_room || view != View::Traces),
+            Field::Size if view == View::Ops && basis == Some(Basis::Instructions) => has_room,
+            Field::SizeCost => has_room || view == View::Ops,
+            Field::Instructions | Field::InstructionsEach => has_room || layout.brief.contains(&Field::Cost),
+            _ => {
+                has_room
+                    || !layout.more.contains(&field)
+                    || (field == Field::Cost && sort == SortKey::Cost && view != View::Traces)
+            }
+        }
+    }
+
+    fn ranked(&self, index: usize, opened: bool) -> Row {
+        let (subject, group, so_far) = &self.rows[index];
+        let row =
+            self.row(&self.request.layout, subject, &self.request.measure(group, &self.priced), *so_far);
+        Row { inner: if opened { self.inner(subject, group) } else { Vec::new() }, ..row }
+    }
+
+    fn figure(&self, field: Field, subject: Option<&Subject>, sum: &Measure, so_far: Amount) -> Cell {
+        match field {
+            Field::Cumulative => {
+                sum.get(self.yardsticks.lead).and_then(|_| so_far.share_of(self.yardsticks.total)).into()
+            }
+            _ => field.figure(subject, sum, &self.priced, &self.yardsticks),
+        }
+    }
+
+    fn row(&self, layout: &Layout, subject: &Subject, sum: &Measure, so_far: Amount) -> Row {
+        let figures = layout.figures().map(|field| {
+            let is_timely = field.is_time() || (field == Field::Bar && self.request.view == View::Time);
+            match subject.kind {
+                RowKind::TimeOnly if !is_timely => Cell::Blank,
+                _ => self.figure(field, Some(subject), sum, so_far),
+            }
+        });
+        layout.labels.iter().map(|field| field.label(subject)).chain(figures).collect::<Vec<_>>().into()
+    }
+
+    fn summed(&self, caption: String, sum: &Measure, is_other: bool) -> Row {
+        let layout = &self.request.layout;
+        let figures = layout.figures().map(|field| match field {
+            Field::Cumulative | Field::TimeError if !is_other => Cell::Blank,
+            _ => self.figure(field, None, sum, self.yardsticks.total),
+        });
+        field::caption(layout.labels, caption).chain(figures).collect::<Vec<_>>().into()
+    }
+
+    /// People get rows for the time beside the ops. Programs, which sum the rows' counts, get it as a field.
+    fn add_time_only(&mut self, table: &mut Table, total: &mut Measure) {
+        let mut for_programs = Vec::new();
+        for (subject, sum) in groups::time_only(&self.priced) {
+            if self.yardsticks.options.for_people() {
+                let mut group = Group::default();
+                group.add_rest(&sum);
+                self.rows.push((subject, group, Amount::ZERO));
+                *total += &sum;
+            } else {
+                let figures = [Field::TimeShare, Field::TimeError, Field::Samples, Field::TimeNs]
+                    .map(|field| (field, self.figure(field, None, &sum, Amount::ZERO)));
+                let cells = [(Field::Name, Field::Name.label(&subject))].into_iter().chain(figures);
+                for_programs.push(cells.map(|(field, cell)| (field.column().key, cell.to_value())).collect());
+            }
+        }
+        table.fields.extend(
+            (!for_programs.is_empty()).then(|| ("time_rows".into(), serde_json::Value::Array(for_programs))),
+        );
+    }
+
+    fn inner(&self, subject: &Subject<'a>, group: &Group) -> Vec<Table> {
+        let Request { view, by, .. } = self.request;
+        let priced = &*self.priced;
+        let opens = matches!(view, View::Classes | View::Lines | View::Specialization | View::Sites)
+            || (view, by) == (View::Ops, Grouping::Family);
+        match subject.trace.filter(|_| view == View::Traces) {
+            _ if !self.yardsticks.options.medium.nests => Vec::new(),
+            Some((_, trace)) => {
+                let mut steps = BTreeMap::<(u32, OpId), Box<Measure>>::new();
+                group.add_parts(priced, &mut steps, |steps, op, part| {
+                    steps
+                        .entry((if let Part::StepOfTrace(index) = part { index } else { 0 }, op))
+                        .or_default()
+                });
+                let uops = steps.iter().filter_map(|(&(index, op), sum)| {
+                    let place = priced.recording.traces[trace].steps[index as usize].place;
+                    let name = op_subject(priced.op(op)?, by).name;
+                    Some((Subject { name, offset: Some(index), ..Subject::at(place, priced) }, &**sum))
+                });
+                let mut exits: Vec<_> = uops.clone().filter(|(_, sum)| sum.exits > 0).collect();
+                exits.sort_by_key(|(_, sum)| Reverse(sum.exits));
+                vec![
+                    self.listing("exits", "Exits", &view::EXITS, exits),
+                    self.listing("uops", "Uops", &view::UOPS, uops),
+                ]
+            }
+            None if opens && (subject.kind != RowKind::Activity || !self.yardsticks.options.for_people()) => {
+                let sums = group.by_op(priced);
+                let parts = sums
+                    .iter()
+                    .filter_map(|(op, sum)| Some((op_subject(priced.op(*op)?, Grouping::Op), sum)));
+                let mut parts: Vec<_> = parts.collect();
+                parts.sort_by_key(|(_, sum)| Reverse((sum.cost, sum.count())));
+                vec![self.listing("ops", "Ops", &view::PARTS, parts)]
+            }
+            None => Vec::new(),
+        }
+    }
+
+    fn listing<'m>(
+        &self,
+        view: &str,
+        title: &str,
+        layout: &Layout,
+        rows: impl IntoIterator<Item = (Subject<'a>, &'m Measure)>,
+    ) -> Table {
+        let mut table = Table {
+            view: view.into(),
+            headings: vec![title.into()],
+            columns: self.columns(layout),
+            rows: rows
+                .into_iter()
+                .map(|(subject, sum)| self.row(layout, &subject, sum, Amount::ZERO))
+                .collect(),
+            ..Table::default()
+        };
+        table.hide_empty_columns();
+        table
+    }
+}
