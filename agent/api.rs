@@ -1,6 +1,7 @@
 //! The C functions that code inside the VM calls. All are harmless in a process that is not counted.
 
 use crate::block::Block;
+use crate::natively::natively;
 use crate::shared::layout::GAP_RECORD;
 use crate::{calls, memory, sys};
 use core::ffi::c_char;
@@ -41,7 +42,7 @@ pub unsafe extern "C" fn opcost_incomplete(reason: *const c_char) {
 #[cfg_attr(preloaded, unsafe(no_mangle))]
 pub unsafe extern "C" fn opcost_call(text: *const c_char, reply: *mut u8, capacity: usize) -> isize {
     // SAFETY: the caller's contract.
-    let answer = unsafe { sys::text(text) }.and_then(|text| calls::ask(Block::current()?, text));
+    let answer = unsafe { sys::text(text) }.and_then(|text| natively(|| calls::ask(Block::current()?, text)));
     answer.filter(|bytes| !bytes.is_empty() && bytes.len() < capacity).map_or(-1, |mut bytes| {
         bytes.push(0);
         // SAFETY: the caller's contract, and the length is within `capacity`.

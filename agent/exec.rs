@@ -6,6 +6,7 @@
 use crate::link::{self, Request};
 use crate::lock::Fixed;
 use crate::memory::MEMORY;
+use crate::natively::natively;
 use crate::shared::messages::request;
 use crate::sys::{self, FileIdentity, Hidden, call, identity, strings, syscall, wrappers};
 use crate::threads;
@@ -89,7 +90,7 @@ unsafe fn launch(
 ) -> c_int {
     // SAFETY: the caller's contract.
     unsafe {
-        match inspect(path, arguments, environment) {
+        match natively(|| inspect(path, arguments, environment)) {
             Some(mention) => launch_without_agent(environment, mention, start),
             None => start(environment),
         }
@@ -132,7 +133,9 @@ unsafe fn replace_process(
 ) -> c_int {
     // A signal handler may get here while its own thread holds the lock.
     let note = |under_way| {
-        MEMORY.try_lock().map(|mut memory| memory.as_mut().map(|memory| memory.note_exec(under_way)))
+        natively(|| {
+            MEMORY.try_lock().map(|mut memory| memory.as_mut().map(|memory| memory.note_exec(under_way)))
+        })
     };
     threads::before_exit();
     note(true);
@@ -191,7 +194,7 @@ unsafe fn before_shell(command: *const c_char) {
     // SAFETY: `environ` is a list of writable C strings, and the range is within the one at `variable`.
     unsafe {
         if let Some(Mention { variable, bytes }) =
-            inspect(c"/bin/sh".as_ptr(), arguments.as_ptr(), sys::environ)
+            natively(|| inspect(c"/bin/sh".as_ptr(), arguments.as_ptr(), sys::environ))
         {
             (*sys::environ.add(variable)).cast_mut().add(bytes.start).write_bytes(b' ', bytes.len());
         }

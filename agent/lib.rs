@@ -20,6 +20,7 @@ mod link;
 mod lock;
 mod mapping;
 mod memory;
+mod natively;
 mod pthread;
 #[cfg(preloaded)]
 mod rust_runtime;
@@ -29,6 +30,7 @@ mod sbcl;
 mod shared;
 mod sys;
 mod threads;
+mod translator;
 mod x86_64;
 
 #[cfg(preloaded)]
@@ -42,11 +44,14 @@ static ON_LOAD: extern "C" fn() = on_load;
 static ON_EXIT: extern "C" fn() = threads::before_exit;
 
 extern "C" fn on_load() {
-    let _errno = sys::KeptErrno::new();
+    let errno = sys::KeptErrno::new();
     exec::prepare();
     if link::session().is_some() && cpython::attach().or_else(sbcl::attach).is_some() {
         pthread::follow();
     }
+    drop(errno);
+    // SAFETY: this is the thread that attached, and it holds no lock.
+    unsafe { translator::begin() };
 }
 
 /// The configuration of every property test: the same cases each time.

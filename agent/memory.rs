@@ -4,6 +4,7 @@ use crate::block::Block;
 use crate::link;
 use crate::lock::Lock;
 use crate::mapping::{self, MREMAP_FIXED, MREMAP_MAYMOVE};
+use crate::natively::natively;
 use crate::shared::layout::{PAGE, Shape, fault, header};
 use crate::shared::messages::{Admission, Forked, Hello, request};
 use crate::shared::wire::Wire;
@@ -38,7 +39,7 @@ pub struct Memory {
 
 /// Runs `work` on the memory, if the process is counting.
 pub fn with<T>(work: impl FnOnce(&mut Memory) -> T) -> Option<T> {
-    MEMORY.lock().as_mut().map(work)
+    natively(|| MEMORY.lock().as_mut().map(work))
 }
 
 impl Memory {

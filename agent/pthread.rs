@@ -1,16 +1,18 @@
-//! Sees threads start and end, and the process fork, through libc.
+//! Sees threads start and end, and the process fork, through libc, unless the translator sees that itself.
 
 use crate::block::Block;
+use crate::natively::natively;
 use crate::shared::layout::{block, fault};
 use crate::sys::{self, Hidden};
 use crate::x86_64::code::{Prelude, Routine, after_prelude};
-use crate::{memory, threads};
+use crate::{memory, threads, translator};
 use core::ffi::c_int;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 const NO_KEY: u32 = u32::MAX;
 /// The thread-specific key whose destructor notes a thread's end. It exists once threads are followed.
 static LEAVING_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+static IS_FORKING: AtomicBool = AtomicBool::new(false);
 static PTHREAD_CREATE: Hidden = Hidden::new(c"pthread_create");
 
 unsafe extern "C" {
@@ -26,13 +28,33 @@ pub fn follow() {
     // SAFETY: these are the functions' C signatures, and libc calls the handlers in the order that they need.
     let is_ready = sys::symbol(c"__register_atfork").is_some_and(|register| unsafe {
         let register: extern "C" fn(Handler, Handler, Handler, usize) -> c_int = sys::function(register);
-        register(threads::before_fork, threads::after_fork_in_parent, threads::after_fork_in_child, 0) == 0
+        register(before_fork, after_fork::<false>, after_fork::<true>, 0) == 0
             && pthread_key_create(&raw mut key, thread_ends) == 0
     });
     if is_ready {
         LEAVING_KEY.store(key, Relaxed);
     } else {
         memory::with(|memory| memory.fault(fault::NO_ROOM));
+    }
+}
+
+extern "C" fn before_fork() {
+    if !translator::is_running() {
+        threads::before_fork();
+        IS_FORKING.store(true, Relaxed);
+    }
+}
+
+/// # Safety
+/// libc calls it after a fork.
+unsafe extern "C" fn after_fork<const IN_CHILD: bool>() {
+    // SAFETY: `before_fork` did its part.
+    unsafe {
+        match IS_FORKING.swap(false, Relaxed) {
+            true if IN_CHILD => threads::after_fork_in_child(),
+            true => threads::after_fork_in_parent(),
+            false => {}
+        }
     }
 }
 
@@ -48,6 +70,10 @@ pub unsafe extern "C" fn pthread_create(
     // SAFETY: this is its C signature.
     let create: extern "C" fn(usize, usize, usize, usize) -> c_int =
         unsafe { sys::function(PTHREAD_CREATE.address()) };
+    if translator::is_running() {
+        natively(|| translator::expect_thread(routine));
+        return create(thread, attributes, routine, argument);
+    }
     let Some(new) = (LEAVING_KEY.load(Relaxed) != NO_KEY).then(threads::block_for_new_thread).flatten()
     else {
         return create(thread, attributes, routine, argument);

@@ -5,6 +5,7 @@ use crate::block::Block;
 use crate::calls;
 use crate::lock::{Fixed, Lock};
 use crate::memory::{self, MEMORY, Memory};
+use crate::natively::natively;
 use crate::shared::layout::{block, fault};
 use crate::sys;
 use alloc::vec::Vec;
@@ -116,6 +117,10 @@ pub unsafe extern "C" fn after_fork_in_child() {
 
 /// The last things to do before the process exits or becomes another program.
 pub extern "C" fn before_exit() {
+    natively(run_exit_hook);
+}
+
+fn run_exit_hook() {
     // A signal handler may get here while its own thread holds the lock.
     if let (Some(hooks), Some(own), Some(memory)) = (HOOKS.get(), Block::current(), MEMORY.try_lock())
         && let Some(memory) = memory.as_ref().filter(|memory| memory.process == sys::process_id())

@@ -10,7 +10,6 @@ pub mod import;
 pub mod input;
 
 #[cfg(recording)]
-#[allow(dead_code)]
 mod native;
 
 pub mod profile;

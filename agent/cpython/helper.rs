@@ -4,6 +4,7 @@ use super::in_force::PLAN;
 use super::{sites, startup};
 use crate::block::Block;
 use crate::memory;
+use crate::natively::natively;
 use crate::shared::cpython::{head, help, marker};
 use crate::shared::layout::block;
 use crate::x86_64::code::{Helper, enter_helper};
@@ -17,6 +18,15 @@ struct ProbeHelper;
 
 impl Helper for ProbeHelper {
     unsafe extern "C" fn serve(request: u32, argument: usize) -> usize {
+        // SAFETY: the caller's contract.
+        natively(|| unsafe { Self::help(request, argument) })
+    }
+}
+
+impl ProbeHelper {
+    /// # Safety
+    /// As for [`Helper::serve`].
+    unsafe fn help(request: u32, argument: usize) -> usize {
         let (Some(plan), Some(own)) = (PLAN.get(), Block::current()) else { return head::SPARE as usize };
         let (kind, opcode) = (request & !0xff, request as u8);
         // SAFETY: probes run in the evaluation loop.

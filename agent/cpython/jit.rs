@@ -1,13 +1,17 @@
 //! Puts probes into each trace as the JIT emits it.
 
 use super::in_force::PLAN;
+use super::translation::{EmittedUop, mark_uop};
 use crate::block::Block;
 use crate::memory::{self, Memory};
+use crate::natively::natively;
 use crate::shared::cpython::{
     DETOUR_SIZE, Edge, JitPlan, LoggedUop, PlannedStencil, Probes, Template, head, hole, record, vm_fault,
 };
+use crate::shared::layout::account;
 use crate::shared::wire::Wire;
 use crate::sys::{self, peek, poke};
+use crate::translator;
 use crate::x86_64::code::counted_jump;
 use alloc::boxed::Box;
 use alloc::vec;
@@ -56,6 +60,8 @@ impl JitPlan {
 
     /// Gives each step its counters.
     fn lay_out(&self, trace: &[Instruction], memory: &mut Memory) -> Option<Vec<LoggedUop>> {
+        let accounts = trace.len() as u32 * account::SIZE;
+        let accounts = translator::is_running().then(|| memory.reserve(accounts)).flatten();
         let mut counter_if = |wanted: bool| if wanted { memory.reserve(8).unwrap_or(head::SPARE) } else { 0 };
         let mut sources = vec![0u32; trace.len()];
         let mut steps = Vec::with_capacity(trace.len());
@@ -73,6 +79,7 @@ impl JitPlan {
                 entry: counter_if(probes.before.has(hole::ENTRY)),
                 after: counter_if(probes.after.has(hole::AFTER)),
                 label: counter_if(self.places),
+                account: accounts.map_or(0, |first| first + index as u32 * account::SIZE),
                 jump,
                 error,
                 target: (self.places && !instruction.has_jumps()).then_some(high << 16 | low),
@@ -164,47 +171,134 @@ pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address
     let (Some(jit), Some(block)) = (PLAN.get().and_then(|plan| plan.jit.as_ref()), Block::current()) else {
         return;
     };
-    // SAFETY: the JIT passes a live executor and instruction, and room for the enlarged stencil. It emits a
-    // trace's uops in order on one thread, whose block owns the box between calls.
+    let arguments = Arguments { code, data, executor, address, state };
+    // SAFETY: the JIT passes a live executor and instruction, and room for the enlarged stencil.
     unsafe {
-        let instruction: Instruction = peek(address);
-        let Some((stencil, probes)) = jit.stencil(instruction.uop()) else { return };
-        let mut compiling = if peek::<usize>(executor + jit.trace) == address {
-            jit.begin(code, executor, address, state).map(Box::new)
-        } else {
-            Some(block.get::<usize>(head::COMPILING) as *mut Compiling)
-                .filter(|raw| !raw.is_null())
-                .map(|raw| Box::from_raw(raw))
-        };
-        let (mut counters, mut redirected) = ([0; 4], Vec::new());
-        let planned = compiling.as_deref_mut().and_then(|Compiling { steps, starts, next, room }| {
-            let step = steps.get(*next)?;
-            *next += 1;
-            counters = [step.entry, step.after, step.label, steps.get(*next).map_or(0, |next| next.label)];
-            room.extend((0..probes.detours).map(|index| data + stencil.data_size + index * DETOUR_SIZE));
-            for edge in step.jump.iter().chain(&step.error) {
-                if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {
-                    // The stencil looks its jump up in the array, so for this one call it finds the detour there.
-                    let (detour, start) = (room.pop()?, *starts + 8 * edge.to as usize);
-                    sys::poke_bytes(detour, &counted_jump(detour, edge.counter, peek(start)));
-                    redirected.push((start, peek::<usize>(start)));
-                    poke(start, detour);
-                }
-            }
-            Some(())
-        });
-        if planned.is_none() {
-            memory::with(|memory| memory.fault(vm_fault::STRANGE_LAYOUT));
-        }
-        let body = code + probes.before.code.len();
-        let temperature = jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
-        sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(stencil.emit)(
+        let Some(emission) = natively(|| Emission::begin(jit, block, arguments)) else { return };
+        let body = code + emission.probes.before.code.len();
+        sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(emission.stencil.emit)(
             body, data, executor, address, state,
         );
-        write(&probes.before, code, counters, temperature);
-        write(&probes.after, body + stencil.code_size, counters, temperature);
-        redirected.into_iter().rev().for_each(|(start, original)| poke(start, original));
-        let unfinished = compiling.filter(|compiling| compiling.next < compiling.steps.len());
-        block.set(head::COMPILING, unfinished.map_or(0, |compiling| Box::into_raw(compiling) as usize));
+        natively(|| emission.finish(code));
+    }
+}
+
+/// Those of an `emit` function.
+#[derive(Clone, Copy)]
+struct Arguments {
+    code: usize,
+    data: usize,
+    executor: usize,
+    /// That of the instruction.
+    address: usize,
+    state: usize,
+}
+
+/// One uop whose stencil is about to be written.
+struct Emission {
+    uop: u16,
+    stencil: &'static PlannedStencil,
+    probes: &'static Probes,
+    counters: [u32; 4],
+    account: u32,
+    temperature: usize,
+    detours: Vec<Detour>,
+}
+
+/// A jump out of a trace that is counted on its way.
+struct Detour {
+    address: usize,
+    /// The word of the JIT's array of starts that points at it for now, and what that held.
+    start: usize,
+    original: usize,
+}
+
+impl Emission {
+    /// # Safety
+    /// The arguments are the JIT's. It emits a trace's uops in order on one thread, whose block owns the box
+    /// between calls.
+    unsafe fn begin(
+        jit: &'static JitPlan,
+        block: Block,
+        Arguments { code, data, executor, address, state }: Arguments,
+    ) -> Option<Self> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let instruction: Instruction = peek(address);
+            let (stencil, probes) = jit.stencil(instruction.uop())?;
+            let mut compiling = if peek::<usize>(executor + jit.trace) == address {
+                jit.begin(code, executor, address, state).map(Box::new)
+            } else {
+                Some(block.get::<usize>(head::COMPILING) as *mut Compiling)
+                    .filter(|raw| !raw.is_null())
+                    .map(|raw| Box::from_raw(raw))
+            };
+            let temperature =
+                jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
+            let mut emission = Self {
+                uop: instruction.uop(),
+                stencil,
+                probes,
+                counters: [0; 4],
+                account: 0,
+                temperature,
+                detours: Vec::new(),
+            };
+            if compiling.as_deref_mut().and_then(|compiling| emission.take_step(compiling, data)).is_none() {
+                memory::with(|memory| memory.fault(vm_fault::STRANGE_LAYOUT));
+            }
+            let unfinished = compiling.filter(|compiling| compiling.next < compiling.steps.len());
+            block.set(head::COMPILING, unfinished.map_or(0, |compiling| Box::into_raw(compiling) as usize));
+            Some(emission)
+        }
+    }
+
+    /// # Safety
+    /// `data` is where the uop's data goes, in the trace that is being compiled.
+    unsafe fn take_step(
+        &mut self,
+        Compiling { steps, starts, next, room }: &mut Compiling,
+        data: usize,
+    ) -> Option<()> {
+        let step = steps.get(*next)?;
+        *next += 1;
+        self.counters = [step.entry, step.after, step.label, steps.get(*next).map_or(0, |next| next.label)];
+        self.account = step.account;
+        room.extend(
+            (0..self.probes.detours).map(|index| data + self.stencil.data_size + index * DETOUR_SIZE),
+        );
+        for edge in step.jump.iter().chain(&step.error) {
+            if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {
+                // The stencil looks its jump up in the array, so for this one call it finds the detour there.
+                let (address, start) = (room.pop()?, *starts + 8 * edge.to as usize);
+                // SAFETY: the caller's contract; the array has a word for each step.
+                unsafe {
+                    let original = peek(start);
+                    sys::poke_bytes(address, &counted_jump(address, edge.counter, original));
+                    poke(start, address);
+                    self.detours.push(Detour { address, start, original });
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// # Safety
+    /// The stencil has been written, after room for the first probe at `code`.
+    unsafe fn finish(self, code: usize) {
+        let Self { uop, stencil, probes, counters, account, temperature, detours } = self;
+        let body = code + probes.before.code.len()..code + probes.before.code.len() + stencil.code_size;
+        // SAFETY: the caller's contract. A trace ends in a uop that is never reached.
+        unsafe {
+            write(&probes.before, code, counters, temperature);
+            write(&probes.after, body.end, counters, temperature);
+            detours.iter().rev().for_each(|detour| poke(detour.start, detour.original));
+            if translator::is_running() {
+                let account = if account == 0 { head::SPARE } else { account };
+                let emitted =
+                    EmittedUop { uop, account, whole: code..body.end + probes.after.code.len(), body };
+                mark_uop(emitted, detours.iter().map(|detour| detour.address..detour.address + DETOUR_SIZE));
+            }
+        }
     }
 }

@@ -30,6 +30,22 @@ pub mod fault {
     pub const NO_ROOM: u64 = 1;
     /// A forked child could not reach the host.
     pub const LOST_CHILD: u64 = 2;
+    /// The processor lacks AVX, or the process has a shadow stack.
+    pub const UNFIT_PROCESSOR: u64 = 1 << 8;
+    /// A thread was running before the translator could start.
+    pub const EARLY_THREAD: u64 = 1 << 9;
+    /// The system forbids memory that is writable and executable.
+    pub const NO_WRITABLE_CODE: u64 = 1 << 10;
+    /// Translated code did not fit, or the program wanted its place.
+    pub const NO_ROOM_FOR_CODE: u64 = 1 << 11;
+    /// The program's code, or the list of its mappings, could not be read.
+    pub const UNREADABLE_CODE: u64 = 1 << 12;
+    /// The program was about to do something that cannot be translated.
+    pub const UNKNOWN_INSTRUCTION: u64 = 1 << 13;
+    /// The program was about to use the GS segment.
+    pub const USES_GS: u64 = 1 << 14;
+    /// The program changed the protection of the VM's own code.
+    pub const VM_CODE_CHANGED: u64 = 1 << 15;
     /// This bit and those above it belong to the VM.
     pub const FIRST_OF_VM: u64 = 1 << 32;
 }
@@ -37,8 +53,49 @@ pub mod fault {
 /// The kind of a log record whose bytes say why the counts are incomplete. Other kinds belong to a runtime.
 pub const GAP_RECORD: u32 = 0;
 
+/// The kind of a log record that is a [`CountedFunction`](super::messages::CountedFunction).
+pub const FUNCTION_RECORD: u32 = 127;
+
+/// Byte offsets in an account, which has what the translator counts for one op, site or activity.
+pub mod account {
+    /// Instructions in the op's own code, less those that its count pays for. It can be negative.
+    pub const OWN: u32 = 0;
+    /// Instructions in what it called.
+    pub const CALLED: u32 = 8;
+    /// System calls.
+    pub const SYSTEM_CALLS: u32 = 16;
+    /// The account's size.
+    pub const SIZE: u32 = 24;
+}
+
+/// The accounts of what is not an op. They are a block's first counters.
+pub mod activity {
+    const fn nth(index: u32) -> u32 {
+        super::block::COUNTERS + 32 * index
+    }
+
+    /// The VM's own threads, outside any op.
+    pub const OUTSIDE: u32 = nth(0);
+    /// Other threads, outside any op.
+    pub const FOREIGN_THREADS: u32 = nth(1);
+    /// Loops that only wait.
+    pub const IDLE: u32 = nth(2);
+    /// Collecting garbage.
+    pub const GC: u32 = nth(3);
+    /// Making machine code.
+    pub const JIT_COMPILE: u32 = nth(4);
+    /// Specializing.
+    pub const SPECIALIZE: u32 = nth(5);
+    /// Compiling source.
+    pub const COMPILE: u32 = nth(6);
+    /// Where they end.
+    pub const END: u32 = nth(8);
+}
+
 /// Byte offsets in a thread's block, which its GS base points at.
 pub mod block {
+    /// Below the block, in a translated process: the offset of the account that instructions go to.
+    pub const ACCOUNT: i32 = -928;
     /// A word that says what is running. The VM may give its low half a meaning.
     pub const RUNNING: u32 = 0;
     /// Its high half: the offset of the counter of what is running, or [`OUTSIDE`].

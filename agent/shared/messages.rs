@@ -29,6 +29,8 @@ pub mod request {
     pub const GAVE_UP: u8 = 6;
     /// The index of the block of a thread that is about to fork. The reply is the child's `bequest`.
     pub const FORKING: u8 = 7;
+    /// An address in a file's code. The reply is a [`LibraryCode`](super::LibraryCode), or nothing.
+    pub const FUNCTIONS: u8 = 8;
 }
 
 /// The VMs that the agent knows.
@@ -56,6 +58,26 @@ wire_structs! {
         pub shape: Shape,
         /// What that VM's half of the agent needs to know.
         pub plan: Vec<u8>,
+    }
+
+    /// Where the functions of a library are.
+    pub struct LibraryCode {
+        /// The host's name for it, from 1. Generated code is 0.
+        pub number: u32,
+        /// The address of its code.
+        pub base: usize,
+        /// How far from there each function starts, in rising order.
+        pub starts: Vec<u32>,
+    }
+
+    /// A C function that has a counter of its instructions.
+    pub struct CountedFunction {
+        /// The counter's offset.
+        pub counter: u32,
+        /// The `number` of its library.
+        pub library: u32,
+        /// Its index in the library's `starts`.
+        pub index: Option<usize>,
     }
 
     /// A forked child asks for memory of its own.

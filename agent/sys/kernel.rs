@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 
 pub const READ_WRITE: usize = 3;
+pub const ALL_ACCESS: usize = 7;
 pub const MAP_SHARED: usize = 1;
 pub const MAP_PRIVATE_ANONYMOUS: usize = 0x4022;
 pub const MAP_FIXED: usize = 0x10;
@@ -58,24 +59,23 @@ pub struct HeldSignals {
 }
 
 impl HeldSignals {
-    pub fn new() -> Option<Self> {
-        Some(Self { old_mask: Self::swap_mask(u64::MAX)? })
+    pub fn new() -> Self {
+        Self { old_mask: swap_signal_mask(u64::MAX) }
     }
+}
 
-    fn swap_mask(new: u64) -> Option<u64> {
-        const SIG_SETMASK: usize = 2;
-        let mut old = 0u64;
-        // SAFETY: both pointers are to sets of the size given.
-        unsafe {
-            syscall(call::RT_SIGPROCMASK, [SIG_SETMASK, &raw const new as usize, &raw mut old as usize, 8])
-        }?;
-        Some(old)
-    }
+/// Replaces the calling thread's mask, and returns the old one.
+pub fn swap_signal_mask(new: u64) -> u64 {
+    const SIG_SETMASK: usize = 2;
+    let mut old = 0u64;
+    // SAFETY: both pointers are to sets of the size given.
+    unsafe { syscall(call::SIGPROCMASK, [SIG_SETMASK, &raw const new as usize, &raw mut old as usize, 8]) };
+    old
 }
 
 impl Drop for HeldSignals {
     fn drop(&mut self) {
-        Self::swap_mask(self.old_mask);
+        swap_signal_mask(self.old_mask);
     }
 }
 
@@ -138,4 +138,21 @@ pub fn absolute(name: Vec<u8>) -> Vec<u8> {
         .and_then(|length| folder.get(..length.checked_sub(1)?))
         .map(|folder| [folder, b"/", &name].concat())
         .unwrap_or(name)
+}
+
+/// How many threads the process has. The folder that lists them has two links more.
+pub fn thread_count() -> Option<u64> {
+    let mut status = FileStatus::default();
+    // SAFETY: the arguments are a C string and a `struct stat`.
+    unsafe { syscall(call::STAT, [c"/proc/self/task".as_ptr() as usize, &raw mut status as usize]) }?;
+    Some(status.links.saturating_sub(2))
+}
+
+/// Whether memory can be writable and executable at once.
+pub fn allows_writable_code() -> bool {
+    // SAFETY: it maps and unmaps a page that nothing uses.
+    unsafe {
+        let page = syscall(call::MMAP, [0, 1, ALL_ACCESS, MAP_PRIVATE_ANONYMOUS, NO_FILE, 0]);
+        page.and_then(|page| syscall(call::MUNMAP, [page, 1])).is_some()
+    }
 }

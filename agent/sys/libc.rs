@@ -2,6 +2,7 @@
 
 use super::raw::{LoadedFile, Segment};
 use super::unchecked::strings;
+use crate::natively::natively;
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -50,7 +51,7 @@ impl Hidden {
     pub fn address(&self) -> usize {
         const RTLD_NEXT: isize = -1;
         if self.1.load(Relaxed) == 0 {
-            self.1.store(lookup(RTLD_NEXT, self.0).unwrap_or(0), Relaxed);
+            self.1.store(natively(|| lookup(RTLD_NEXT, self.0)).unwrap_or(0), Relaxed);
         }
         self.1.load(Relaxed)
     }

@@ -4,16 +4,21 @@ use core::arch::asm;
 
 /// Their numbers.
 pub mod call {
+    pub const READ: usize = 0;
+    pub const OPEN: usize = 2;
     pub const CLOSE: usize = 3;
     pub const STAT: usize = 4;
     pub const MMAP: usize = 9;
     pub const MPROTECT: usize = 10;
     pub const MUNMAP: usize = 11;
-    pub const RT_SIGPROCMASK: usize = 14;
+    pub const SIGACTION: usize = 13;
+    pub const SIGPROCMASK: usize = 14;
+    pub const SIGRETURN: usize = 15;
     pub const ACCESS: usize = 21;
     pub const SCHED_YIELD: usize = 24;
     pub const MREMAP: usize = 25;
     pub const MADVISE: usize = 28;
+    pub const SHMAT: usize = 30;
     pub const GETPID: usize = 39;
     pub const SOCKET: usize = 41;
     pub const CONNECT: usize = 42;
@@ -22,11 +27,20 @@ pub mod call {
     pub const SHUTDOWN: usize = 48;
     pub const SETSOCKOPT: usize = 54;
     pub const GETSOCKOPT: usize = 55;
+    pub const CLONE: usize = 56;
+    pub const FORK: usize = 57;
+    pub const VFORK: usize = 58;
+    pub const EXIT: usize = 60;
     pub const GETCWD: usize = 79;
     pub const GETEUID: usize = 107;
+    pub const SIGALTSTACK: usize = 131;
     pub const ARCH_PRCTL: usize = 158;
     pub const GETTID: usize = 186;
     pub const TGKILL: usize = 234;
+    pub const TGSIGQUEUEINFO: usize = 297;
+    pub const PKEY_MPROTECT: usize = 329;
+    pub const RSEQ: usize = 334;
+    pub const CLONE3: usize = 435;
 }
 
 /// `struct stat`.
@@ -35,7 +49,8 @@ pub mod call {
 pub struct FileStatus {
     pub device: u64,
     pub inode: u64,
-    unread: [u64; 16],
+    pub links: u64,
+    unread: [u64; 15],
 }
 
 /// Makes a system call once. An error is its negated number.

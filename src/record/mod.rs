@@ -4,6 +4,7 @@ mod agent;
 mod escapes;
 mod launch;
 mod memory;
+mod natives;
 mod outcome;
 mod output;
 mod pause;

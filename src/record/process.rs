@@ -12,11 +12,12 @@
 //! Every reply begins with a line that says `ok`. Other requests go to the VM's reader.
 
 use super::memory::{Memory, Setup};
+use super::natives::Catalogue;
 use super::regions::{Part, Regions};
 use super::sampler::{Sampled, Samples};
 use super::tap::Tap;
 use crate::profile::{ContextId, Gap, Recording};
-use crate::runtime::{Harvest, Reader, Reading, counts_as_text};
+use crate::runtime::{Harvest, Reader, Reading, accounts, counts_as_text};
 use crate::shared::layout::{block, fault, header};
 use crate::shared::messages::{Answer, Call};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -177,7 +178,7 @@ impl Process {
         self.tap.index.harvest(Recording::default(), &[(ContextId::ROOT, reading)]).recording
     }
 
-    pub fn harvest(mut self) -> io::Result<Harvest> {
+    pub fn harvest(mut self, catalogue: &Catalogue) -> io::Result<Harvest> {
         let is_done = self.is_done();
         self.regions.notice_threads(self.tap.memory.blocks());
         for block in 0..self.regions.threads() {
@@ -195,12 +196,15 @@ impl Process {
             (names.iter().fold(ContextId::ROOT, |parent, name| recording.region(parent, name)), &*reading)
         });
         let parts: Vec<_> = parts.collect();
+        self.tap.functions.add(&mut recording, &parts, catalogue);
         let mut harvest = self.tap.index.harvest(recording, &parts);
         let (faults, runtime) = (self.tap.memory.header(header::FAULTS), &harvest.recording.runtime);
         let raised = FAULTS.iter().chain(self.reader.faults()).filter(|(bit, _)| faults & bit != 0);
         harvest
             .gaps
             .extend(raised.map(|&(_, what)| Gap::Fault { runtime: runtime.to_string(), what: what.into() }));
+        let stops = accounts::reasons_to_stop(faults);
+        harvest.gaps.extend(stops.map(|reason| Gap::InstructionsStopped { reason: reason.into() }));
         harvest.gaps.extend(self.tap.complaints.into_iter().map(Gap::from).chain(self.gaps));
         Ok(harvest)
     }

@@ -2,6 +2,7 @@
 
 use super::launch::has_fixed_addresses;
 use super::memory::Setup;
+use super::natives::Catalogue;
 use super::process::{Process, proc_folder};
 use super::regions::Regions;
 use super::sampler::Schedule;
@@ -46,6 +47,7 @@ pub struct Session<'a> {
     /// The regions of children that are being forked, by the number that each will ask with.
     bequests: HashMap<u64, Regions>,
     forks: u64,
+    libraries: Catalogue,
     /// The readers whose facts the profile has.
     described: Vec<Rc<dyn Reader>>,
     refused_settings: Option<String>,
@@ -92,6 +94,7 @@ impl<'a> Session<'a> {
             processes: HashMap::new(),
             bequests: HashMap::new(),
             forks: 0,
+            libraries: Catalogue::default(),
             described: Vec::new(),
             refused_settings: None,
             totals: Totals::default(),
@@ -217,6 +220,12 @@ impl<'a> Session<'a> {
                     let _ = request.reply(&self.forks.to_bytes(), None);
                 }
             }
+            request::FUNCTIONS => {
+                let address = u64::from_bytes(&request.body);
+                let library =
+                    address.and_then(|address| self.libraries.look_up(&proc_folder(sender), address));
+                library.map(|library| request.reply(&library.to_bytes(), None));
+            }
             request::CALL => {
                 let process = self.processes.get_mut(&sender.as_raw_pid());
                 let answer = process
@@ -312,7 +321,7 @@ impl<'a> Session<'a> {
     fn harvest(&mut self, id: i32) -> io::Result<()> {
         let Some(process) = self.processes.remove(&id) else { return Ok(()) };
         let reader = process.reader.clone();
-        let mut harvest = process.harvest()?;
+        let mut harvest = process.harvest(&self.libraries)?;
         self.totals.gaps.extend(harvest.gaps);
         self.totals.fired.extend(harvest.fired);
         self.totals.cold_start.compiled += harvest.cold_start.compiled;

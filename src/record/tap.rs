@@ -1,10 +1,11 @@
 //! Takes from a process's memory what each thread has counted since it was last asked.
 
 use super::memory::Memory;
+use super::natives::CountedFunctions;
 use super::pause::while_paused;
 use super::shadow::{Look, Shadow};
 use crate::runtime::{Index, Reading};
-use crate::shared::layout::{GAP_RECORD, block};
+use crate::shared::layout::{FUNCTION_RECORD, GAP_RECORD, block};
 use crate::shared::wire::Wire;
 use std::io;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub struct Tap {
     pub proc: PathBuf,
     /// What its log has said so far.
     pub index: Box<dyn Index>,
+    pub functions: CountedFunctions,
     /// Why its counts are incomplete, in its own words.
     pub complaints: Vec<String>,
     log_read: usize,
@@ -34,7 +36,8 @@ pub struct Taken {
 
 impl Tap {
     pub fn new(memory: Memory, proc: PathBuf, index: Box<dyn Index>) -> Self {
-        Self { memory, proc, index, complaints: Vec::new(), log_read: 0, shadows: Vec::new() }
+        let (functions, complaints, shadows) = Default::default();
+        Self { memory, proc, index, functions, complaints, log_read: 0, shadows }
     }
 
     /// `is_still` says that the block's thread is known to be waiting or gone.
@@ -78,6 +81,9 @@ impl Tap {
         while let Some((kind, bytes)) = next() {
             match kind {
                 GAP_RECORD => self.complaints.push(String::from_utf8_lossy(bytes).into_owned()),
+                FUNCTION_RECORD => {
+                    Wire::from_bytes(bytes).into_iter().for_each(|function| self.functions.note(function))
+                }
                 _ => self.index.note(kind, bytes),
             }
         }

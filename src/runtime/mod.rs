@@ -1,5 +1,6 @@
 //! All that is known about each VM: how to count it, and how to read what was counted.
 
+pub(crate) mod accounts;
 pub mod cpython;
 mod difference;
 mod folder;

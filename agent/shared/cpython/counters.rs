@@ -1,30 +1,37 @@
 //! Where CPython's fixed counters are in each thread's block.
 
 use super::words::cached;
-use crate::shared::layout::{PAGE, block};
+use crate::shared::layout::{PAGE, activity};
 
 const OPCODES: u32 = 256;
 /// The table of site records has this many 32-bit slots.
 const SITE_SLOTS: u32 = 1 << 18;
 
 /// Modules that were compiled for want of a cached form.
-pub const COMPILED: u32 = block::COUNTERS;
+pub const COMPILED: u32 = activity::END;
 /// Modules that pytest rewrote for want of a cached form.
 pub const REWRITTEN: u32 = COMPILED + 8;
-const FIRST_OPCODE: u32 = block::COUNTERS + 64;
+const FIRST_OPCODE: u32 = COMPILED + 64;
 
 /// One counter for each opcode, without `--detail`.
 pub const fn opcode(number: u8) -> u32 {
     FIRST_OPCODE + 8 * number as u32
 }
 
-/// The opcode that a counter among those is for.
-pub const fn opcode_at(counter: u32) -> u8 {
-    ((counter - FIRST_OPCODE) / 8) as u8
+/// The account of each opcode, likewise.
+pub const fn opcode_account(number: u8) -> u32 {
+    FIRST_OPCODE + 8 * OPCODES + 32 * number as u32
 }
 
-/// Where they end.
-pub const OPCODES_END: u32 = FIRST_OPCODE + 8 * OPCODES;
+/// The opcode that a counter, or a word of an account, is for.
+pub const fn opcode_at(counter: u32) -> u8 {
+    let first_account = opcode_account(0);
+    (if counter < first_account { (counter - FIRST_OPCODE) / 8 } else { (counter - first_account) / 32 })
+        as u8
+}
+
+/// Where those end.
+pub const OPCODES_END: u32 = FIRST_OPCODE + (8 + 32) * OPCODES;
 
 /// With `--detail`, a table of pairs: a row for each first opcode, after one for "none yet".
 pub const PAIRS: u32 = OPCODES_END;

@@ -16,9 +16,21 @@ pub mod record {
     pub const FRAME: u32 = 4;
     /// A [`LoggedSite`](super::LoggedSite), with no counter, at which the specializer or the JIT fired.
     pub const FIRED: u32 = 5;
+    /// A `Vec` of [`Prepaid`](super::Prepaid).
+    pub const PREPAID: u32 = 6;
 }
 
 wire_structs! {
+    /// The instructions that an op's accounts leave out for each time that it ran.
+    pub struct Prepaid {
+        /// Whether it is a uop.
+        pub is_uop: bool,
+        /// Its opcode or id.
+        pub op: u16,
+        /// How many.
+        pub instructions: u16,
+    }
+
     /// A code object. Equal ones are logged once.
     pub struct LoggedCode {
         /// `co_filename` in UTF-8, made absolute if it names a file.
@@ -53,6 +65,8 @@ wire_structs! {
         pub after: u32,
         /// Says that it is running. The counter there is set once its frame has been logged.
         pub label: u32,
+        /// Its account, in a translated process.
+        pub account: u32,
         /// Where a failed guard goes.
         pub jump: Option<Edge>,
         /// Where an error goes.

@@ -48,6 +48,8 @@ wire_structs! {
         pub emit_hook: u64,
         /// The agent's wrapper for freeing a code object.
         pub free_hook: u64,
+        /// What keeps the process from being translated: one of `layout::fault`, or 0.
+        pub hindrance: u64,
     }
 
     /// How a CPython process counts.
@@ -66,6 +68,50 @@ wire_structs! {
         pub jit: Option<JitPlan>,
         /// What to do when a cold function starts.
         pub startup: Startup,
+        /// How to count machine instructions.
+        pub translation: Option<Translation>,
+    }
+
+    /// What the translator needs to know.
+    pub struct Translation {
+        /// The stubs. A patch whose value is one of these gets its translation instead.
+        pub gates: Vec<Gate>,
+        /// The handlers' code, in rising order.
+        pub op_code: Vec<Span>,
+        /// Functions that have an account of their own, or that run ops.
+        pub scopes: Vec<Entrance>,
+        /// Places in handlers from which an activity lasts until the next dispatch.
+        pub interludes: Vec<Entrance>,
+        /// Whether each site has an account, which its stub sets, and each C function a counter.
+        pub by_site: bool,
+    }
+
+    /// A stub that a dispatch table points at.
+    pub struct Gate {
+        /// Its address.
+        pub stub: usize,
+        /// Where it goes on.
+        pub handler: usize,
+        /// The op that it counts. A stub for the JIT's recorder counts none.
+        pub opcode: Option<u8>,
+    }
+
+    /// Some addresses.
+    pub struct Span {
+        /// The first.
+        pub start: usize,
+        /// The one after the last.
+        pub end: usize,
+    }
+
+    /// A way into an activity, or into the evaluation loop.
+    pub struct Entrance {
+        /// Its address.
+        pub address: usize,
+        /// The activity's account.
+        pub account: Option<u32>,
+        /// How many words of arguments are on the stack.
+        pub stack_words: u8,
     }
 
     /// One word to change.

@@ -56,8 +56,10 @@ pub mod site {
     pub const SEEN: u32 = 24;
     /// Executions in which a guard failed.
     pub const MISSES: u32 = 32;
+    /// Its account.
+    pub const ACCOUNT: u32 = 40;
     /// The record's size.
-    pub const SIZE: u32 = 40;
+    pub const SIZE: u32 = ACCOUNT + crate::shared::layout::account::SIZE;
 }
 
 /// Byte offsets in an entry of the cache, which the low 16 bits of an instruction's address index, times 8.

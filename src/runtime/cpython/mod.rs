@@ -11,7 +11,7 @@ mod versions;
 
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
-use super::{Attachment, Newcomer, Refusal, Settings, Vm, variable};
+use super::{Attachment, Newcomer, Refusal, Settings, Vm, accounts, variable};
 use crate::profile::{Gap, Recording, Run, Seed};
 use crate::render::Report;
 use crate::shared::cpython::{Greeting, counters};
@@ -57,10 +57,17 @@ fn build_run_by(python: &Path) -> Result<build::Build> {
 pub(crate) struct CPython {
     settings: Settings,
     hash_seed: Option<Seed>,
-    /// By the fingerprint of the image.
-    builds: BTreeMap<u64, Result<Rc<Harvester>, String>>,
-    /// By the fingerprint, and the arena's distance from the image.
-    arenas: BTreeMap<(u64, u64), Arena>,
+    builds: BTreeMap<Approach, Result<Rc<Harvester>, String>>,
+    /// Also by the arena's distance from the image.
+    arenas: BTreeMap<(Approach, u64), Arena>,
+}
+
+/// A build, and how its processes are to be counted.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Approach {
+    /// That of the image.
+    fingerprint: u64,
+    may_translate: bool,
 }
 
 impl CPython {
@@ -77,42 +84,49 @@ impl CPython {
     fn harvester(
         &mut self,
         installation: &Installation,
+        greeting: &Greeting,
         process: &Newcomer<'_>,
-    ) -> Result<(u64, Rc<Harvester>)> {
-        let fingerprint = installation.fingerprint()?;
-        let known = self.builds.entry(fingerprint).or_insert_with(|| {
+    ) -> Result<(Approach, Rc<Harvester>)> {
+        let may_translate = !self.settings.light && greeting.hindrance == 0;
+        let approach = Approach { fingerprint: installation.fingerprint()?, may_translate };
+        let known = self.builds.entry(approach).or_insert_with(|| {
             let build =
                 installation.cached_build(process.folder.lasting()).map_err(|error| format!("{error:#}"))?;
-            Ok(Rc::new(Harvester::new(build, &self.settings)))
+            let translated = may_translate && build.outline.evaluation.is_some();
+            let image_name = installation.image.file_name().unwrap_or_default().to_string_lossy().into();
+            Ok(Rc::new(Harvester::new(build, &self.settings, translated, image_name)))
         });
-        Ok((fingerprint, known.clone().map_err(anyhow::Error::msg)?))
+        Ok((approach, known.clone().map_err(anyhow::Error::msg)?))
     }
 
     fn attach(
         &mut self,
         greeting: &Greeting,
-        fingerprint: u64,
+        approach: Approach,
         harvester: Rc<Harvester>,
     ) -> Result<Attachment> {
         ensure!(greeting.arena != 0, "there is no free address space near it");
         let Harvester { build, thresholds, .. } = &*harvester;
-        let planner = Planner { build, settings: &self.settings, thresholds };
+        let translated = build.outline.evaluation.as_ref().filter(|_| approach.may_translate);
+        let planner = Planner { build, settings: &self.settings, thresholds, translated };
         let distance = greeting.arena.wrapping_sub(greeting.bias);
-        let arena = match self.arenas.entry((fingerprint, distance)) {
+        let arena = match self.arenas.entry((approach, distance)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(planner.arena(distance)?),
         };
         let room = if self.settings.detail || build.jit.is_some() { ROOM } else { 0 };
+        let refusals = thresholds.refusals.iter().map(|why| Gap::ThresholdNotInForce { reason: why.clone() });
+        let untranslated = (translated.is_none() && !self.settings.light).then(|| {
+            let hindrance = accounts::reasons_to_stop(greeting.hindrance).next();
+            let reason = hindrance.unwrap_or("the bounds of its interpreter's loop were not found");
+            Gap::InstructionsStopped { reason: reason.into() }
+        });
         Ok(Attachment {
             plan: planner.plan(arena, greeting)?.to_bytes(),
             fixed_end: if self.settings.detail { counters::SITE_TABLE_END } else { counters::OPCODES_END },
             room,
             unread: if self.settings.detail { counters::SITE_TABLE..counters::SITE_TABLE_END } else { 0..0 },
-            gaps: thresholds
-                .refusals
-                .iter()
-                .map(|why| Gap::ThresholdNotInForce { reason: why.clone() })
-                .collect(),
+            gaps: refusals.chain(untranslated).collect(),
             reader: harvester,
         })
     }
@@ -158,13 +172,13 @@ impl Vm for CPython {
                 "{image} ran uncounted: {error:#}. Use a release build of CPython {range}"
             ))
         };
-        let (fingerprint, harvester) = self.harvester(&installation, process).map_err(refuse)?;
+        let (approach, harvester) = self.harvester(&installation, &greeting, process).map_err(refuse)?;
         if let Some(why) = harvester.thresholds.refusals.first().filter(|_| process.is_command) {
             return Err(Refusal::Settings(format!(
                 "{why}. `opcost thresholds PYTHON` lists what a build has"
             )));
         }
-        self.attach(&greeting, fingerprint, harvester).map_err(refuse)
+        self.attach(&greeting, approach, harvester).map_err(refuse)
     }
 
     fn describe(&self, run: &mut Run) {

@@ -26,7 +26,8 @@ pub struct UopKind {
 }
 
 impl UopKind {
-    pub fn probes(self, detail: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
+    /// With `sampled`, they also say what is running.
+    pub fn probes(self, detail: bool, sampled: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
         let Self { flow, precedes_new_frame, is_empty } = self;
         let may_not_return = matches!(flow, Flow::Yielding | Flow::Calling);
         let before = template(|code| {
@@ -36,9 +37,9 @@ impl UopKind {
             if flow == Flow::Start || flow.ends() {
                 code.inc(counter(hole::ENTRY))?;
             }
-            if detail && !is_empty {
+            if sampled && detail && !is_empty {
                 set_current(code, mark(hole::LABEL))?;
-            } else if !detail && flow == Flow::Start {
+            } else if sampled && !detail && flow == Flow::Start {
                 set_current(code, marker::IN_JIT)?;
             }
             if matches!(flow, Flow::SideExit | Flow::DynamicExit) && !side_exit.is_empty() {
@@ -59,7 +60,7 @@ impl UopKind {
                 code.inc(counter(hole::AFTER))?;
             }
             // A call may have run the interpreter, which says what it is running.
-            if !detail && flow == Flow::Calling {
+            if sampled && !detail && flow == Flow::Calling {
                 set_current(code, marker::IN_JIT)?;
             }
             Ok(())

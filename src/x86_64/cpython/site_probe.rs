@@ -6,6 +6,7 @@
 use super::requests::call_helper;
 use crate::shared::cpython::counters;
 use crate::shared::cpython::{cached, head, help, site};
+use crate::shared::layout::block;
 use crate::x86_64::assembly::{Widths, land};
 use crate::x86_64::handlers::Handler;
 use iced_x86::code_asm::*;
@@ -85,6 +86,13 @@ impl SiteProbe {
         code.mov(scratch.half, dword_ptr(head::BENEATH).gs())?;
         code.inc(qword_ptr(scratch.full + (counters::PAIRS + 8 * u32::from(opcode))).gs())?;
         code.mov(qword_ptr(head::BENEATH).gs(), counters::pair_row(opcode) as i32)
+    }
+
+    /// Has the translator count for the instruction's record.
+    pub fn set_account(&self, code: &mut CodeAssembler) -> Result<(), IcedError> {
+        code.mov(self.scratch.half, self.entry(cached::RECORD))?;
+        code.add(self.scratch.half, site::ACCOUNT)?;
+        code.mov(qword_ptr(block::ACCOUNT).gs(), self.scratch.full)
     }
 
     /// The stub has set the instruction's counter, which must not look like a miss.

@@ -50,6 +50,15 @@ pub struct Stub<'a> {
     pub firing_below: u16,
     pub tuning: Tuning,
     pub detail: bool,
+    /// Whether it will be translated, and not sampled.
+    pub translated: bool,
+}
+
+/// A stub at `address` that only goes on to `handler`.
+pub fn jump(address: u64, handler: u64) -> Result<Vec<u8>> {
+    let mut code = CodeAssembler::new(64)?;
+    code.jmp(handler)?;
+    Ok(code.assemble(address)?)
 }
 
 impl Stub<'_> {
@@ -69,14 +78,24 @@ impl Stub<'_> {
                 .count(&mut code)?;
         } else {
             code.inc(qword_ptr(counters::opcode(self.number)).gs())?;
-            code.mov(dword_ptr(block::CURRENT).gs(), counters::opcode(self.number))?;
+        }
+        match (&probe, self.translated) {
+            (Some(probe), true) => probe.set_account(&mut code)?,
+            (None, false) => code.mov(dword_ptr(block::CURRENT).gs(), counters::opcode(self.number))?,
+            _ => {}
         }
         self.tune(&mut code, probe.as_ref())?;
         probe.iter().try_for_each(|probe| probe.give_back(&mut code))?;
-        for (address, bytes) in &handler.opening {
+        // The translator follows a jump by itself, and would not count a copy.
+        let (opening, rest) = if self.translated {
+            (&[][..], Some(handler.address))
+        } else {
+            (&handler.opening[..], handler.rest)
+        };
+        for (address, bytes) in opening {
             code.add_instruction(Decoder::with_ip(64, bytes, *address, DecoderOptions::NONE).decode())?;
         }
-        handler.rest.into_iter().try_for_each(|rest| code.jmp(rest))?;
+        rest.into_iter().try_for_each(|rest| code.jmp(rest))?;
         probe.into_iter().try_for_each(|probe| probe.rare_path(&mut code))?;
         Ok(code.assemble(address)?)
     }

@@ -1,5 +1,6 @@
 //! Adds the counters that have fixed places: those of opcodes, of their pairs, and of what is no op.
 
+use super::logged::Prepayments;
 use super::names::Names;
 use super::words;
 use crate::profile::{ContextId, Phase, Tally};
@@ -8,12 +9,13 @@ use crate::runtime::cpython::build::{Build, LEAVES_INTERPRETER};
 use crate::shared::cpython::{counters, marker};
 use crate::shared::layout::block;
 
-pub fn add_opcodes(names: &mut Names<'_>, context: ContextId, reading: &Reading) {
+pub fn add_opcodes(names: &mut Names<'_>, context: ContextId, reading: &Reading, prepaid: &Prepayments) {
     let gains = reading.gains().within(counters::opcode(0)..counters::OPCODES_END);
     let mut numbers: Vec<u8> = gains.0.iter().map(|gain| counters::opcode_at(gain.counter)).collect();
+    numbers.sort_unstable();
     numbers.dedup();
     for number in numbers {
-        let tally = words::of_op(gains, counters::opcode(number));
+        let tally = words::of_opcode(gains, number, prepaid);
         if let Some(op) = (!words::is_nothing(&tally)).then(|| names.bytecode(number)).flatten() {
             names.recording.add(context, op, &tally);
         }

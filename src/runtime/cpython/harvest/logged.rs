@@ -1,7 +1,7 @@
 //! What a process's log has said so far.
 
 use crate::runtime::Meanings;
-use crate::shared::cpython::{LoggedFrame, LoggedSite, record, site};
+use crate::shared::cpython::{LoggedFrame, LoggedSite, Prepaid, record, site};
 use crate::shared::wire::Wire;
 use std::collections::HashMap;
 
@@ -16,6 +16,32 @@ pub enum Counted {
     Trace(u32),
 }
 
+/// The instructions that each execution of an op has paid for.
+#[derive(Default)]
+pub struct Prepayments {
+    /// By opcode.
+    bytecodes: Vec<u16>,
+    /// By id.
+    uops: Vec<u16>,
+}
+
+impl Prepayments {
+    fn note(&mut self, Prepaid { is_uop, op, instructions }: Prepaid) {
+        let all = if is_uop { &mut self.uops } else { &mut self.bytecodes };
+        all.resize(all.len().max(usize::from(op) + 1), 0);
+        all[usize::from(op)] = instructions;
+    }
+
+    /// `None` if the process is not translated.
+    pub fn bytecode(&self, opcode: u8) -> Option<u16> {
+        self.bytecodes.get(usize::from(opcode)).copied()
+    }
+
+    pub fn uop(&self, id: u16) -> u16 {
+        self.uops.get(usize::from(id)).copied().unwrap_or(0)
+    }
+}
+
 /// Long records are kept encoded: a forked child inherits many and runs few.
 #[derive(Default)]
 pub struct Logged {
@@ -27,6 +53,7 @@ pub struct Logged {
     /// The number of the code that was running at a uop, by the uop's label.
     pub frames: HashMap<u32, u32>,
     pub fired: Vec<LoggedSite>,
+    pub prepaid: Prepayments,
 }
 
 impl Logged {
@@ -50,6 +77,7 @@ impl Logged {
                 self.frames.insert(label, code);
             }
             record::FIRED => self.fired.push(Wire::from_bytes(bytes)?),
+            record::PREPAID => Vec::from_bytes(bytes)?.into_iter().for_each(|op| self.prepaid.note(op)),
             _ => {}
         }
         Some(())

@@ -11,10 +11,13 @@ mod traces;
 mod words;
 
 use super::build::Build;
+use super::plan::translation::activities;
 use super::thresholds::Thresholds;
-use crate::profile::{ContextId, Gap, Jit, Metric, Op, OpFacts, Phase, Recording, Role, Site, Tally, Tier};
+use crate::profile::{
+    ContextId, Gap, Jit, Metric, Native, Op, OpFacts, Phase, Recording, Role, Site, Tally, Tier,
+};
 use crate::runtime::{
-    Difference, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time,
+    Difference, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time, accounts,
 };
 use crate::shared::cpython::{LoggedSite, counters, marker, vm_fault};
 use crate::shared::layout::block;
@@ -44,20 +47,24 @@ pub struct Harvester {
     pub build: Build,
     pub thresholds: Thresholds,
     detail: bool,
-    light: bool,
+    /// Whether machine instructions are counted. If not, time is sampled.
+    translated: bool,
+    /// The name of the file that holds the interpreter.
+    image_name: String,
     /// By opcode.
     can_miss: [bool; 256],
 }
 
 impl Harvester {
-    pub fn new(build: Build, settings: &Settings) -> Self {
+    pub fn new(build: Build, settings: &Settings, translated: bool, image_name: String) -> Self {
         let role = |number| build.role(build.probe.opcodes.get(&(number as u8))?);
         Self {
             can_miss: std::array::from_fn(|number| role(number) == Some(Role::Specialized)),
             thresholds: Thresholds::new(settings, &build),
             build,
             detail: settings.detail,
-            light: settings.light,
+            translated,
+            image_name,
         }
     }
 
@@ -72,7 +79,12 @@ impl Harvester {
             let none = Tally::default().with(Metric::TracesCompiled, 0).with(Metric::JitCodeBytes, 0);
             recording.add(ContextId::ROOT, None, &none);
         }
-        if self.is_sampled() {
+        if self.translated {
+            let known = activities(&self.build.outline);
+            accounts::declare_activities(recording, |account| {
+                known.iter().any(|(known, ways_in)| *known == account && ways_in.is_none())
+            });
+        } else {
             let no_time = Time::default().onto(Tally::default());
             recording.add(ContextId::ROOT, None, &no_time);
             if has_jit && !self.detail {
@@ -110,7 +122,7 @@ impl Reader for Harvester {
     }
 
     fn is_sampled(&self) -> bool {
-        self.light
+        !self.translated
     }
 
     fn running(&self, word: u64) -> u32 {
@@ -146,8 +158,10 @@ impl ProcessIndex {
         context: ContextId,
         reading: &Reading,
     ) -> bool {
-        let Harvester { ref build, detail, ref can_miss, .. } = *self.harvester;
-        bytecodes::add_opcodes(names, context, reading);
+        let Harvester { ref build, detail, translated, ref can_miss, .. } = *self.harvester;
+        let prepaid = &self.logged.prepaid;
+        bytecodes::add_opcodes(names, context, reading, prepaid);
+        let mut in_handlers = accounts::add_activities(&mut names.recording, context, reading.gains());
         bytecodes::add_time(names, build, detail, context, reading);
         if detail {
             bytecodes::add_pairs(names, context, reading);
@@ -157,7 +171,9 @@ impl ProcessIndex {
             let first = meaning.counters.start;
             match meaning.of {
                 Counted::Site { code, offset, opcode } => {
-                    let tally = words::of_site(gains, first, can_miss[usize::from(opcode)]);
+                    let tally =
+                        words::of_site(gains, first, can_miss[usize::from(opcode)], prepaid.bytecode(opcode));
+                    in_handlers += tally[Metric::OwnInstructions];
                     if let Some(op) = (!words::is_nothing(&tally)).then(|| names.bytecode(opcode)).flatten() {
                         let place = Some(names.place(code, offset));
                         let site = names.recording.sites.intern(Site { op, place });
@@ -170,7 +186,27 @@ impl ProcessIndex {
                 }
             }
         }
+        if detail && translated {
+            let in_traces = std::mem::take(&mut traces.own_instructions);
+            self.add_op_code(&mut names.recording, context, in_handlers, in_traces);
+        }
         is_balanced
+    }
+
+    /// The translator has a counter for every function of machine code but these two.
+    fn add_op_code(&self, recording: &mut Recording, context: ContextId, in_handlers: u64, in_traces: u64) {
+        let evaluation = ("_PyEval_EvalFrameDefault", &*self.harvester.image_name, in_handlers);
+        for (function, library, instructions) in [evaluation, ("<traces>", "<jit>", in_traces)] {
+            if instructions > 0 {
+                let native =
+                    recording.natives.intern(Native { function: function.into(), library: library.into() });
+                recording.add_native(
+                    context,
+                    native,
+                    &Tally::default().with(Metric::OwnInstructions, instructions),
+                );
+            }
+        }
     }
 }
 

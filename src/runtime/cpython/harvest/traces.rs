@@ -19,6 +19,8 @@ pub struct Traces<'a> {
     detail: bool,
     /// By index in the log.
     ids: HashMap<u32, TraceId>,
+    /// The instructions in the traces' own code, since this was last taken.
+    pub own_instructions: u64,
 }
 
 /// What one trace did in one context.
@@ -35,7 +37,7 @@ pub struct Passes<'a> {
 
 impl<'a> Traces<'a> {
     pub fn new(logged: &'a Logged, detail: bool) -> Self {
-        Self { logged, detail, ids: HashMap::new() }
+        Self { logged, detail, ids: HashMap::new(), own_instructions: 0 }
     }
 
     /// Returns `None` if the counts cannot be trusted.
@@ -55,10 +57,11 @@ impl<'a> Traces<'a> {
         }
         let (counts, imbalance) = step_counts(&steps, &flows, |counter| gains.of(counter));
         let tally = |(step, count): (&LoggedUop, u64)| {
-            let tally = words::of_uop(gains, step, count, self.detail);
+            let tally = words::of_uop(gains, step, count, self.detail, &self.logged.prepaid);
             if self.detail { reading.timed(step.label, tally) } else { tally }
         };
         let tallies: Vec<Tally> = steps.iter().zip(counts).map(tally).collect();
+        self.own_instructions += tallies.iter().map(|tally| tally[Metric::OwnInstructions]).sum::<u64>();
         let mut ran = (0..).zip(&tallies).filter(|(_, tally)| !words::is_nothing(tally)).peekable();
         if !self.detail {
             ran.for_each(|(index, tally)| names.recording.add(context, uops[index as usize].op, tally));

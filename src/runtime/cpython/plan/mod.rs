@@ -1,20 +1,22 @@
 //! Works out, in the host, every change that the agent makes to a CPython process.
 
+pub mod translation;
 mod tuning;
 
 use super::build::{Build, JitCode, LEAVES_INTERPRETER};
+use super::outline::Evaluation;
 use super::thresholds::{Thresholds, WARMUP};
 use super::uops::Uop;
 use super::versions::{self, JitLayout};
 use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
-    ARENA_SIZE, DETOUR_SIZE, Greeting, JitPlan, JitSwitch, Objects, Pages, Patch, Plan, PlannedStencil,
+    ARENA_SIZE, DETOUR_SIZE, Gate, Greeting, JitPlan, JitSwitch, Objects, Pages, Patch, Plan, PlannedStencil,
     SiteRules, Startup, Warmup, function_digest, site_digest,
 };
 use crate::shared::layout::PAGE;
 use crate::x86_64::cpython::probes::UopKind;
-use crate::x86_64::cpython::stubs::{FILLER, STUB_ALIGNMENT, Stub};
+use crate::x86_64::cpython::stubs::{FILLER, STUB_ALIGNMENT, Stub, jump};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use tuning::Tuner;
@@ -22,13 +24,32 @@ use tuning::Tuner;
 /// The stubs for an arena at one distance from the image.
 pub struct Arena {
     code: Vec<u8>,
-    offsets: BTreeMap<u8, u64>,
+    /// In the order of their addresses.
+    stubs: Vec<Placed>,
+}
+
+struct Placed {
+    offset: u64,
+    handler: u64,
+    opcode: Option<u8>,
+    /// The entries of dispatch tables that are to lead to it.
+    entries: Vec<u64>,
+}
+
+impl Arena {
+    fn add(&mut self, code: Vec<u8>, handler: u64, opcode: Option<u8>, entries: Vec<u64>) {
+        self.stubs.push(Placed { offset: self.code.len() as u64, handler, opcode, entries });
+        self.code.extend(code);
+        self.code.resize(self.code.len().next_multiple_of(STUB_ALIGNMENT), FILLER);
+    }
 }
 
 pub struct Planner<'a> {
     pub build: &'a Build,
     pub settings: &'a Settings,
     pub thresholds: &'a Thresholds,
+    /// Where the handlers are, if the process is to be translated.
+    pub translated: Option<&'a Evaluation>,
 }
 
 impl Planner<'_> {
@@ -45,7 +66,7 @@ impl Planner<'_> {
 
     /// Assembles the stubs for an arena whose address, relative to the image, is `address`.
     pub fn arena(&self, address: u64) -> Result<Arena> {
-        let mut arena = Arena { code: Vec::new(), offsets: BTreeMap::new() };
+        let mut arena = Arena { code: Vec::new(), stubs: Vec::new() };
         let (tuner, format) = (self.tuner(), &self.build.version().counter);
         for (&number, opcode) in &self.build.probe.opcodes {
             let stub = Stub {
@@ -56,11 +77,18 @@ impl Planner<'_> {
                 firing_below: format.firing_below(),
                 tuning: tuner.tune(opcode),
                 detail: self.settings.detail,
+                translated: self.translated.is_some(),
             };
-            let offset = arena.code.len() as u64;
-            arena.offsets.insert(number, offset);
-            arena.code.extend(stub.assemble(address.wrapping_add(offset))?);
-            arena.code.resize(arena.code.len().next_multiple_of(STUB_ALIGNMENT), FILLER);
+            let code = stub.assemble(address.wrapping_add(arena.code.len() as u64))?;
+            arena.add(
+                code,
+                stub.handler.address,
+                Some(number),
+                vec![self.build.table + 8 * u64::from(number)],
+            );
+        }
+        for (handler, entries) in self.uncounted_entries() {
+            arena.add(jump(address.wrapping_add(arena.code.len() as u64), handler)?, handler, None, entries);
         }
         ensure!(arena.code.len() <= ARENA_SIZE, "its stubs do not fit");
         Ok(arena)
@@ -73,12 +101,10 @@ impl Planner<'_> {
         let mut patch = |address: u64, expected, value| {
             patches.push(Patch { address: (bias + address) as usize, expected, value })
         };
-        for (&number, offset) in &arena.offsets {
-            patch(
-                build.table + 8 * u64::from(number),
-                bias + build.handlers[&number].address,
-                process.arena + offset,
-            );
+        for stub in &arena.stubs {
+            stub.entries
+                .iter()
+                .for_each(|&entry| patch(entry, bias + stub.handler, process.arena + stub.offset));
         }
         let objects = self.objects(bias)?;
         if settings.detail || self.watches_sites() {
@@ -96,7 +122,29 @@ impl Planner<'_> {
             sites: self.sites(),
             jit,
             startup: self.startup(bias),
+            translation: self.translated.map(|evaluation| {
+                let gate = |stub: &Placed| Gate {
+                    stub: (process.arena + stub.offset) as usize,
+                    handler: (bias + stub.handler) as usize,
+                    opcode: stub.opcode,
+                };
+                let gates = arena.stubs.iter().map(gate).collect();
+                translation::plan(&build.outline, evaluation, gates, bias, settings.detail)
+            }),
         })
+    }
+
+    /// The other entries of the dispatch tables, by where they lead. In a translated process all must have stubs.
+    fn uncounted_entries(&self) -> BTreeMap<u64, Vec<u64>> {
+        let mut by_handler: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
+        for table in self.translated.iter().flat_map(|evaluation| &evaluation.tables) {
+            for (number, &handler) in (0..=u8::MAX).zip(&table.entries) {
+                if table.address != self.build.table || !self.build.handlers.contains_key(&number) {
+                    by_handler.entry(handler).or_default().push(table.address + 8 * u64::from(number));
+                }
+            }
+        }
+        by_handler
     }
 
     fn sealed_pages(&self, patches: &[Patch], bias: u64) -> Vec<Pages> {
@@ -221,7 +269,7 @@ impl Planner<'_> {
             };
             let index = *kinds.entry(kind).or_insert(jit.probes.len());
             if index == jit.probes.len() {
-                jit.probes.push(kind.probes(self.settings.detail, &side_exit)?);
+                jit.probes.push(kind.probes(self.settings.detail, self.translated.is_none(), &side_exit)?);
             }
             let probes = &jit.probes[index];
             let (emit, code_size, data_size) =

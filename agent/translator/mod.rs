@@ -1,0 +1,30 @@
+//! Counts the machine instructions of a process, by running copies of them with a little counting in between.
+//!
+//! It knows no VM. A runtime marks where ops and activities begin, and names the accounts that they go to.
+
+mod actions;
+mod areas;
+mod arrival;
+mod banking;
+mod cache;
+mod engine;
+mod fragment;
+mod functions;
+mod marks;
+mod onward;
+mod serve;
+mod signals;
+mod start;
+mod state;
+mod system_calls;
+mod targets;
+mod tasks;
+mod translate;
+mod unit;
+mod usual_path;
+
+pub use banking::Accounts;
+pub use marks::{Marks, Opening, Owner};
+pub use onward::is_running;
+pub use start::{Setup, begin, expect_thread, hindrance, mark, prepare};
+pub use usual_path::usual_length;

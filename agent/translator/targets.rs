@@ -1,0 +1,121 @@
+//! The translations that returns and indirect jumps look up, without the translator's lock.
+
+use super::state::Stop;
+use crate::shared::layout::fault;
+use crate::sys::{self, call, syscall};
+use crate::x86_64::crossing;
+use crate::x86_64::local::Unbanked;
+use crate::x86_64::tables::{LARGEST_ADDEND, SLOTS, Tables, Target, Transfer, bucket};
+use alloc::vec::Vec;
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Relaxed, Release};
+
+/// Targets are mapped this many bytes at a time.
+const BATCH: usize = 256 << 10;
+
+pub struct Targets {
+    pub tables: &'static Tables,
+    unused: &'static [Target],
+    mappings: Vec<Range<usize>>,
+}
+
+/// Maps zeros in the lowest 2 GB, for good.
+fn map_low(length: usize) -> Result<Range<usize>, Stop> {
+    const MAP_32BIT: usize = 0x40;
+    let flags = sys::MAP_PRIVATE_ANONYMOUS | MAP_32BIT;
+    // SAFETY: it replaces nothing.
+    let start = unsafe { syscall(call::MMAP, [0, length, sys::READ_WRITE, flags, sys::NO_FILE, 0]) };
+    start.map(|start| start..start + length).ok_or(Stop::Aside(fault::NO_ROOM_FOR_CODE))
+}
+
+fn low_address(target: &Target) -> u32 {
+    &raw const *target as usize as u32
+}
+
+impl Targets {
+    pub fn new(watched_calls: &[usize]) -> Result<Self, Stop> {
+        let mapping = map_low(size_of::<Tables>())?;
+        // SAFETY: all zeros is a valid value, and the mapping is never removed.
+        let tables = unsafe { &mut *(mapping.start as *mut Tables) };
+        for (index, amount) in (-LARGEST_ADDEND..=LARGEST_ADDEND).map(i64::from).enumerate() {
+            tables.addends[0][index] = Unbanked { own: amount, called: 0 };
+            tables.addends[1][index] = Unbanked { own: 0, called: amount };
+        }
+        tables.enter = crossing::enter as *const () as usize;
+        tables.miss = [crossing::miss::<0> as *const () as usize, crossing::miss::<1> as *const () as usize];
+        tables.no_target.key = Target::DEAD.into();
+        watched_calls.iter().for_each(|&number| tables.watched_calls[number] = true);
+        let empty = low_address(&tables.no_target);
+        tables.lookups.iter_mut().for_each(|lookup| lookup.slots.fill_with(|| empty.into()));
+        crossing::TABLES.store(mapping.start, Relaxed);
+        Ok(Self { tables, unused: &[], mappings: [mapping].into() })
+    }
+
+    /// The target for an address, live or dead.
+    fn entry(&self, transfer: Transfer, address: usize) -> Option<&'static Target> {
+        // SAFETY: buckets and targets hold 0 or the address of a target.
+        let follow = |low: u32| unsafe { (low as usize as *const Target).as_ref() };
+        let first = self.tables.lookups[transfer as usize].buckets[bucket(address)].load(Relaxed);
+        core::iter::successors(follow(first), |target| follow(target.next.load(Relaxed)))
+            .find(|target| (target.key.load(Relaxed) ^ address.wrapping_neg()) & !Target::DEAD == 0)
+    }
+
+    pub fn find(&self, transfer: Transfer, address: usize) -> Option<usize> {
+        let target = self.entry(transfer, address)?;
+        (target.key.load(Relaxed) == address.wrapping_neg()).then(|| target.code.load(Relaxed))
+    }
+
+    /// Lets every thread go to `code`, which is complete, for `address`.
+    pub fn publish(
+        &mut self,
+        transfer: Transfer,
+        address: usize,
+        code: usize,
+    ) -> Result<&'static Target, Stop> {
+        let known = self.entry(transfer, address);
+        let target = known.map_or_else(|| self.fresh(), Ok)?;
+        target.code.store(code, Release);
+        target.key.store(address.wrapping_neg(), Release);
+        if known.is_none() {
+            let bucket = &self.tables.lookups[transfer as usize].buckets[bucket(address)];
+            target.next.store(bucket.load(Relaxed), Relaxed);
+            bucket.store(low_address(target), Release);
+        }
+        Ok(target)
+    }
+
+    fn fresh(&mut self) -> Result<&'static Target, Stop> {
+        if self.unused.is_empty() {
+            let mapping = map_low(BATCH)?;
+            // SAFETY: all zeros is a valid target, and the mapping is never removed.
+            self.unused =
+                unsafe { core::slice::from_raw_parts(mapping.start as _, BATCH / size_of::<Target>()) };
+            self.mappings.push(mapping);
+        }
+        self.unused.split_off_first().ok_or(Stop::Aside(fault::NO_ROOM_FOR_CODE))
+    }
+
+    /// Makes lookups miss a target.
+    pub fn withdraw(&self, target: &Target) {
+        let key = target.key.load(Relaxed);
+        let address = (key | Target::DEAD).wrapping_neg();
+        target.key.store(key & !Target::DEAD, Release);
+        for lookup in &self.tables.lookups {
+            let empty = low_address(&self.tables.no_target);
+            let _ =
+                lookup.slots[address % SLOTS].compare_exchange(low_address(target), empty, Relaxed, Relaxed);
+        }
+    }
+
+    /// Makes every lookup miss.
+    pub fn withdraw_all(&self) {
+        for lookup in &self.tables.lookups {
+            lookup.buckets.iter().for_each(|bucket| bucket.store(0, Relaxed));
+            lookup.slots.iter().for_each(|slot| slot.store(low_address(&self.tables.no_target), Relaxed));
+        }
+    }
+
+    pub fn overlaps(&self, range: &Range<usize>) -> bool {
+        self.mappings.iter().any(|mapping| mapping.start < range.end && range.start < mapping.end)
+    }
+}

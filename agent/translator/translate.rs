@@ -1,0 +1,333 @@
+//! Translates the program's instructions, from one address on, for as long as they follow each other.
+
+use super::arrival::{Arrival, Flow, MOST_PENDING};
+use super::cache::{Exit, ExitKind, Situation};
+use super::engine::{Engine, VM_UNIT};
+use super::fragment::Fragment;
+use super::marks::Owner;
+use super::state::{State, Stop};
+use super::unit::Joining;
+use crate::sys::peek;
+use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
+use crate::x86_64::glue::{Source, reaches};
+use crate::x86_64::tables::Transfer;
+
+/// The instruction being translated.
+#[derive(Clone, Copy)]
+struct Current<'a> {
+    instruction: &'a Instruction,
+    bytes: &'a Bytes,
+    /// The address after it.
+    next: usize,
+}
+
+impl Engine {
+    /// Code in a unit that goes on from `address`.
+    pub fn translate(
+        &mut self,
+        unit_number: u32,
+        address: usize,
+        state: State,
+        arrival: Arrival,
+    ) -> Result<usize, Stop> {
+        let mut unit = self.units.remove(&unit_number).ok_or(Stop::NotCode)?;
+        let entry = Fragment::new(self, &mut unit, unit_number, address, state).and_then(|mut fragment| {
+            fragment.fill(arrival)?;
+            fragment.finish()
+        });
+        self.units.insert(unit_number, unit);
+        entry
+    }
+
+    /// Code that any transfer to `address` can go to, with all counted.
+    pub fn target(&mut self, transfer: Transfer, address: usize) -> Result<usize, Stop> {
+        if let Some(code) = self.targets.find(transfer, address) {
+            return Ok(code);
+        }
+        let original = self.gates.get(&address).copied().unwrap_or(address);
+        let unit = self.unit_at(original)?;
+        let arrival = if transfer == Transfer::Call { Arrival::Call } else { Arrival::Jump };
+        let code = self.translate(unit, original, State::default(), arrival)?;
+        let target = self.targets.publish(transfer, address, code)?;
+        self.units.entry(unit).and_modify(|unit| unit.targets.push(target));
+        Ok(code)
+    }
+
+    /// The code to call for a function of the VM's, while another unit is being added to.
+    fn vm_function(&mut self, address: usize) -> Option<usize> {
+        self.areas.find(address).filter(|area| area.unit == Some(VM_UNIT))?;
+        self.target(Transfer::Call, address).ok()
+    }
+}
+
+impl Fragment<'_> {
+    fn fill(&mut self, mut arrival: Arrival) -> Result<(), Stop> {
+        if arrival == Arrival::Call {
+            self.glue.drop_own_return_address(&mut self.cursor.code);
+        }
+        while self.arrive(arrival)? != Flow::End {
+            let (limit, mut flow) = (self.limit(), Flow::Straight);
+            while flow == Flow::Straight {
+                flow = self.instruction(arrival)?;
+                arrival = Arrival::Jump;
+                let is_due = self.address >= limit || self.state.pending >= MOST_PENDING || !self.has_room();
+                if flow == Flow::Straight && is_due {
+                    flow = Flow::Block;
+                }
+            }
+            if flow == Flow::End {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, arrival: Arrival) -> Result<Flow, Stop> {
+        let checked = self
+            .piece
+            .as_ref()
+            .and_then(|piece| piece.bytes[self.address - piece.range.start..].first_chunk());
+        let bytes: Bytes = checked.copied().unwrap_or_else(|| self.read());
+        let instruction = decode(&bytes);
+        let next = self.address + instruction.length;
+        let current = Current { instruction: &instruction, bytes: &bytes, next };
+        let is_far =
+            instruction.relative && !reaches(&self.cursor.code, instruction.operand_address(&bytes, next));
+        self.unit.straddles |= next > self.area.range.end;
+        let kind = match instruction.kind {
+            _ if next > self.readable_end => Kind::Unsupported,
+            _ if instruction.uses_gs && self.weight() == 1 => return Ok(self.give_up(ExitKind::UsesGs)),
+            Kind::Plain if instruction.vector15 == Vector15::Untouched && !is_far => {
+                self.copy(current);
+                return Ok(self.step_to(next, Flow::Straight));
+            }
+            kind => kind,
+        };
+        if kind == Kind::Trap {
+            self.copy(current);
+        }
+        self.end_run();
+        let target = |distance: i32| next.wrapping_add_signed(distance as isize);
+        let operand = Source::Operand { instruction: &instruction, bytes: &bytes, next };
+        match kind {
+            Kind::Plain => self.borrow_for(current, is_far),
+            Kind::Nop => {}
+            Kind::Trap => {
+                self.step_to(next, Flow::End);
+                let link = self.code().jump(0);
+                self.leave_open(link, ExitKind::Jump, next, self.state);
+                return Ok(Flow::End);
+            }
+            Kind::Branch { condition, distance } => self.branch(condition, target(distance)),
+            Kind::ShortBranch { distance } => {
+                let link = self.glue.short_branch(&mut self.cursor.code, &instruction, &bytes);
+                self.leave_open(link, ExitKind::Jump, target(distance), self.state_if_taken());
+            }
+            Kind::Jump { distance } => {
+                (self.state, self.address) = (self.state_if_taken(), target(distance));
+                return Ok(Flow::Block);
+            }
+            Kind::Call { distance } => return Ok(self.call(Source::Address(target(distance)), next)),
+            Kind::IndirectCall => {
+                return Ok(self.call(self.constant_target(current).map_or(operand, Source::Address), next));
+            }
+            Kind::IndirectJump | Kind::Return { .. } => {
+                self.leave_indirectly(current, arrival);
+                return Ok(Flow::End);
+            }
+            Kind::SystemCall => self.system_call(current),
+            Kind::Pause => {
+                self.settle_ahead();
+                self.exit(ExitKind::Pause);
+                self.copy(current);
+            }
+            Kind::Repeated { shift } => self.repeat(current, shift),
+            Kind::ClearsUpperHalves => {
+                self.copy(current);
+                self.glue.clear_upper_half(&mut self.cursor.code);
+            }
+            Kind::Unsupported => return Ok(self.give_up(ExitKind::Unsupported)),
+        }
+        Ok(self.step_to(next, Flow::Block))
+    }
+
+    #[inline]
+    fn step_to(&mut self, next: usize, flow: Flow) -> Flow {
+        self.state.pending += self.weight();
+        self.address = next;
+        flow
+    }
+
+    #[inline]
+    fn copy(&mut self, Current { instruction, bytes, next }: Current<'_>) {
+        self.glue.copy(&mut self.cursor.code, instruction, bytes, next);
+    }
+
+    fn give_up(&mut self, kind: ExitKind) -> Flow {
+        self.end_run();
+        self.exit(kind);
+        Flow::End
+    }
+
+    fn state_if_taken(&self) -> State {
+        State { pending: self.state.pending + self.weight(), ..self.state }.after_jump()
+    }
+
+    fn borrow_for(&mut self, current: Current<'_>, is_far: bool) {
+        let (Current { instruction, bytes, next }, glue) = (current, self.glue);
+        let register = is_far.then(|| glue.borrow_for_operand(self.code(), instruction, bytes, next));
+        glue.lend_vector(self.code(), instruction.vector15);
+        self.note(Situation::Borrowing { vector: instruction.vector15, register });
+        match register {
+            Some(register) => glue.copy_through(self.code(), instruction, bytes, register),
+            None => self.copy(current),
+        }
+        glue.reclaim_vector(self.code(), instruction.vector15);
+        register.into_iter().for_each(|register| glue.give_back_for_operand(self.code(), register));
+    }
+
+    fn branch(&mut self, condition: u8, target: usize) {
+        let is_shared = self.state.privacy == 0 && self.is_in_unit(target);
+        let known = self
+            .unit
+            .blocks
+            .find(target, false)
+            .filter(|&(_, joining)| is_shared && joining == Joining::Plain);
+        // SAFETY: blocks are the unit's notes.
+        let known = known.map(|(block, _)| unsafe { self.engine.cache.noted(block) });
+        let known = known.filter(|(_, state)| state.ledger == self.state.ledger);
+        // A loop's jump is mostly taken, so it pays to add before it.
+        if let Some((_, state)) =
+            known.filter(|_| target <= self.address && self.zone.range.contains(&target))
+        {
+            self.adjust_to(state.pending - self.weight());
+        }
+        let taken = self.state_if_taken();
+        match known.filter(|&(_, state)| state == taken) {
+            Some((code, _)) => _ = self.code().branch(condition, code),
+            None => {
+                let link = self.code().branch(condition, 0);
+                self.leave_open(link, ExitKind::Jump, target, taken);
+            }
+        }
+    }
+
+    /// Where an indirect call goes, if that is stored among code which cannot change. JITs call so.
+    fn constant_target(&self, Current { instruction, bytes, next }: Current<'_>) -> Option<usize> {
+        let operand = (instruction.relative && instruction.segment == 0)
+            .then(|| instruction.operand_address(bytes, next))?;
+        let is_constant = !self.area.access.is_volatile()
+            && (self.area.range.start..self.area.range.end - 7).contains(&operand);
+        // SAFETY: it is in the area, which is readable.
+        is_constant.then(|| unsafe { peek(operand) })
+    }
+
+    fn call(&mut self, source: Source<'_>, next: usize) -> Flow {
+        // That only asks for its own address.
+        if matches!(source, Source::Address(target) if target == next) {
+            self.code().push_address(next);
+            return self.step_to(next, Flow::Block);
+        }
+        self.settle_ahead();
+        let is_stable = !self.area.access.is_volatile();
+        if let Some(block) = self.unit.blocks.find(self.address, true).filter(|_| is_stable) {
+            self.join(block);
+            return Flow::End;
+        }
+        // The VM's unit is never dropped, so any other may call straight into it.
+        let direct = match source {
+            Source::Address(target) if self.is_in_unit(target) => {
+                Some((target, self.engine.targets.find(Transfer::Call, target)))
+            }
+            Source::Address(target) => self.engine.vm_function(target).map(|code| (target, Some(code))),
+            _ => None,
+        };
+        self.state.ledger = self.zone.ledger;
+        let start = if direct.is_some() { self.note(Situation::Calling) } else { self.begin_run() };
+        self.end_run();
+        if is_stable {
+            self.unit.blocks.insert(self.address, start, Joining::Call);
+        }
+        if direct.is_none() {
+            self.look_up(source, Transfer::Call);
+            self.note(Situation::Calling);
+        }
+        self.code().push_address(next);
+        self.cursor.end_note();
+        match direct {
+            None => self.glue.go_to_target(&mut self.cursor.code, Transfer::Call),
+            Some((_, Some(code))) if reaches(&self.cursor.code, code) => _ = self.code().call(code),
+            Some((_, Some(code))) => self.code().call_far(code),
+            Some((target, None)) => {
+                let link = self.code().call(0);
+                self.leave_open(link, ExitKind::Call, target, State::default());
+            }
+        }
+        self.returns.push((next, self.cursor.code.here()));
+        self.step_to(next, Flow::Block)
+    }
+
+    fn leave_indirectly(&mut self, current: Current<'_>, arrival: Arrival) {
+        let Current { instruction, bytes, next } = current;
+        let operand = Source::Operand { instruction, bytes, next };
+        let may_dispatch =
+            self.zone.owner == Owner::Op(None) && !instruction.relative && arrival != Arrival::Again;
+        if instruction.kind == Kind::IndirectJump && may_dispatch {
+            return self.dispatch(current, operand);
+        }
+        self.settle_ahead();
+        match instruction.kind {
+            Kind::Return { dropped: 0 } => self.return_to_caller(),
+            Kind::Return { dropped } => self.jump_by_lookup(Source::Stack(dropped)),
+            _ => self.jump_by_lookup(operand),
+        }
+    }
+
+    /// The dispatch table holds translations, so a jump through it needs no lookup. Whether this is such a jump
+    /// shows when it is first taken, and until then its start is diverted.
+    fn dispatch(&mut self, current: Current<'_>, operand: Source<'_>) {
+        let head = self.code().head();
+        let (exit, stub): (Exit, _) = (self.exit_here(ExitKind::Dispatch), self.cursor.side.here());
+        self.state.pending += 1;
+        self.close_op();
+        self.copy(current);
+        self.code().fill_out(head);
+        self.glue.peek_at_target(&mut self.cursor.side, operand);
+        self.cursor.write_exit(self.glue, exit);
+        // SAFETY: no thread has run the code yet.
+        let first_bytes = unsafe { head.divert(stub) };
+        self.cursor.side.bytes(first_bytes);
+    }
+
+    fn system_call(&mut self, current: Current<'_>) {
+        self.unit.has_system_call = true;
+        self.settle_ahead();
+        let watched = self.glue.divert_watched_call(&mut self.cursor.code);
+        if self.weight() == 1 {
+            self.glue.count_system_call(&mut self.cursor.code);
+        }
+        // A signal must be able to come just before and just after: the call may block, or be restarted.
+        self.begin_run();
+        self.copy(current);
+        self.end_run();
+        self.write_exit(watched, self.exit_here(ExitKind::SystemCall));
+        self.glue.after_system_call(&mut self.cursor.code, current.next);
+    }
+
+    /// Charges for the most that it can repeat, and takes back what it did not.
+    fn repeat(&mut self, current: Current<'_>, shift: u8) {
+        if self.weight() == 0 {
+            self.begin_run();
+            return self.copy(current);
+        }
+        self.end_privacy();
+        let (lane, function) = self.state.ledger.lane();
+        self.glue.add_repeats(&mut self.cursor.code, lane, function, shift, false);
+        self.note(Situation::Repeating { shift });
+        self.copy(current);
+        if shift == 0 {
+            self.glue.add_repeats(&mut self.cursor.code, lane, function, 0, true);
+            self.state.pending += 1;
+        }
+    }
+}
