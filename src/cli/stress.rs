@@ -2,7 +2,8 @@
 
 use super::output;
 use crate::record;
-use crate::render::{self, Format};
+use crate::render::Format;
+use crate::report::Report;
 use crate::stress::{self, Conclusion, StressOptions, Subject, Verdict};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -76,7 +77,7 @@ impl Common {
         self.format.unwrap_or_else(|| Format::for_file(self.output.as_deref()))
     }
 
-    pub fn emit(&self, report: &render::Report) -> anyhow::Result<()> {
+    pub fn emit(&self, report: &Report) -> anyhow::Result<()> {
         output::emit(report, self.format(), self.output.as_deref())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::sheet::{Lines, Sheet, Sheets, Side, ratio, shares};
 use crate::import::pystats::split_key;
-use crate::render::{Cell, Column, Kind};
+use crate::report::{Cell, Column, Kind};
 use std::collections::BTreeMap;
 
 /// Each column's key in JSON, its title, and the end of its key in a dump.

@@ -2,7 +2,7 @@
 
 use super::sheet::{Lines, Rows, Sheet, Sheets, ranked, ranked_shares, ratio};
 use crate::import::pystats::{OpStats, Stats};
-use crate::render::Cell;
+use crate::report::Cell;
 use std::collections::BTreeMap;
 
 const TOP_PAIRS: usize = 100;

@@ -11,7 +11,7 @@ mod uop_cost;
 pub use subject::{Options, Subject};
 
 use crate::import::pystats::Stats;
-use crate::render::{Report, grouped};
+use crate::report::{Report, grouped};
 use sheet::Sheets;
 
 /// Every section, for one input or for two side by side.

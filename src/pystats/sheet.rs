@@ -2,13 +2,14 @@
 
 use super::subject::Subject;
 use crate::import::pystats::Stats;
-use crate::render::{Cell, Column, Kind, Row, Table};
+use crate::query::Amount;
+use crate::query::compare::{self, Change, SIDES};
+use crate::report::{Cell, Column, Kind, Row, Table};
 use indexmap::IndexMap;
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
-
-const SIDE_NAMES: [&str; 2] = ["Base", "Head"];
+use std::iter::{once, repeat};
 
 /// The cells of each row, by the row's name.
 pub type Lines = IndexMap<String, Vec<Cell>>;
@@ -78,67 +79,84 @@ impl Sheet {
         self
     }
 
-    /// `sides` has the lines of each input, or `None` for one that did not record them.
-    fn fill(self, sides: &[Option<Lines>]) -> Table {
-        let is_comparison = sides.len() > 1;
-        let width = self.columns.len().min(if is_comparison { self.compared } else { usize::MAX });
-        let cells = |side: &Option<Lines>, name: &str| -> Vec<Cell> {
-            let cells = side.as_ref().map_or(&[][..], |lines| lines.get(name).unwrap_or(&self.absent));
-            (0..width).map(|column| cells.get(column).cloned().unwrap_or_default()).collect()
-        };
-        let limit = if let Rows::Top(limit) = self.rows { limit } else { usize::MAX };
-        let mut joined: IndexMap<&str, Vec<Vec<Cell>>> = IndexMap::new();
-        for name in sides.iter().flatten().flat_map(|lines| lines.keys().take(limit)) {
-            joined.entry(name).or_insert_with(|| sides.iter().map(|side| cells(side, name)).collect());
-        }
-        let mut joined: Vec<_> = joined.into_iter().collect();
-
-        let measured = |side: &[Cell]| self.measure.and_then(|column| whole(&side[column]));
+    /// The table of one input.
+    fn alone(self, lines: Lines) -> Table {
+        let totals = self.totals(&lines);
+        let mut shown: Vec<_> = lines.into_iter().take(self.limit()).collect();
         if self.rows == Rows::Histogram {
-            let counts = |(_, sides): &(_, Vec<Vec<Cell>>)| sides.iter().any(|side| measured(side) > Some(0));
-            joined.truncate(joined.iter().rposition(counts).map_or(0, |last| last + 1));
-            joined.drain(..joined.iter().position(counts).unwrap_or(0));
-        } else if is_comparison {
-            let amount = |side: &[Cell]| measured(side).unwrap_or(0);
-            joined.sort_by_key(|(_, sides)| Reverse(amount(&sides[0]).abs_diff(amount(&sides[1]))));
+            trim(&mut shown, |cells| self.measured(cells) > Some(Amount::ZERO));
         }
-
-        let row = |name: &str, sides: &[Vec<Cell>]| {
-            let mut cells = [vec![name.into()], sides.concat()].concat();
-            if let ([base, head], Some(_)) = (sides, self.measure) {
-                cells.extend(change(measured(base), measured(head)));
-            }
-            Row::from(cells)
-        };
-        let total = |side: usize, column: usize| match self.totalled.contains(&column) {
-            true => {
-                let lines = sides[side].iter().flat_map(Lines::values);
-                lines.filter_map(|cells| whole(&cells[column])).reduce(|a, b| a + b).into()
-            }
-            false => Cell::Blank,
-        };
-        let totals: Vec<Vec<_>> =
-            (0..sides.len()).map(|side| (0..width).map(|column| total(side, column)).collect()).collect();
-        Table {
-            view: self.view.into(),
-            columns: self.joined_columns(width, is_comparison),
-            rows: joined.iter().map(|(name, sides)| row(name, sides)).collect(),
-            total: (!self.totalled.is_empty() && !joined.is_empty()).then(|| row("Total", &totals)),
-            notes: if joined.is_empty() { Vec::new() } else { self.notes },
-            headings: self.headings,
-            ..Table::default()
-        }
+        let columns = self.columns.clone();
+        self.table(columns, shown, totals)
     }
 
-    fn joined_columns(&self, width: usize, is_comparison: bool) -> Vec<Column> {
-        let mut columns = vec![Column::new("name", self.label, Kind::Text)];
-        if !is_comparison {
-            return [columns, self.columns.clone()].concat();
+    /// The table of a base and a head. A side is `None` if it did not record these figures.
+    fn side_by_side(self, sides: [Option<Lines>; 2]) -> Table {
+        let width = self.columns.len().min(self.compared);
+        let lines = sides.each_ref().map(|lines| {
+            lines.iter().flatten().enumerate().map(|(rank, (name, cells))| (name, (rank, cells)))
+        });
+        let mut shown = Vec::new();
+        for (name, found) in compare::join(lines, |_, _| unreachable!("a side's names are distinct")) {
+            if found.iter().flatten().any(|&(rank, _)| rank < self.limit()) {
+                let absent = |side: usize| sides[side].as_ref().map(|_| &self.absent);
+                let cells = |side: usize| found[side].map(|(_, cells)| cells).or(absent(side));
+                shown.push((name.clone(), [0, 1].map(|side| cells(side).cloned().unwrap_or_default())));
+            }
         }
-        for side in SIDE_NAMES {
+        if self.rows == Rows::Histogram {
+            trim(&mut shown, |pair| pair.iter().any(|cells| self.measured(cells) > Some(Amount::ZERO)));
+        } else {
+            // A row that one side did not record ranks by what the other has.
+            let size = |Change { base, head }| {
+                Change { base: base.or(Some(Amount::ZERO)), head: head.or(Some(Amount::ZERO)) }.size()
+            };
+            shown.sort_by_key(|(_, pair)| Reverse(size(self.change(pair))));
+        }
+
+        let flattened = |pair: [Vec<Cell>; 2]| -> Vec<Cell> {
+            let change = self.measure.map(|_| self.change(&pair));
+            let padded =
+                pair.into_iter().flat_map(|cells| cells.into_iter().chain(repeat(Cell::Missing)).take(width));
+            padded
+                .chain(
+                    change.into_iter().flat_map(|change| [change.delta().into(), change.relative().into()]),
+                )
+                .collect()
+        };
+        let totals =
+            flattened(sides.each_ref().map(|lines| self.totals(lines.as_ref().unwrap_or(&Lines::new()))));
+        let shown = shown.into_iter().map(|(name, pair)| (name, flattened(pair))).collect();
+        let columns = self.compared_columns(width);
+        self.table(columns, shown, totals)
+    }
+
+    fn limit(&self) -> usize {
+        if let Rows::Top(limit) = self.rows { limit } else { usize::MAX }
+    }
+
+    fn measured(&self, cells: &[Cell]) -> Option<Amount> {
+        whole(cells.get(self.measure?)?).map(Amount::from)
+    }
+
+    fn change(&self, [base, head]: &[Vec<Cell>; 2]) -> Change {
+        Change { base: self.measured(base), head: self.measured(head) }
+    }
+
+    fn totals(&self, lines: &Lines) -> Vec<Cell> {
+        let total = |column| match self.totalled.contains(&column) {
+            true => lines.values().filter_map(|cells| whole(&cells[column])).reduce(|a, b| a + b).into(),
+            false => Cell::Blank,
+        };
+        (0..self.columns.len()).map(total).collect()
+    }
+
+    fn compared_columns(&self, width: usize) -> Vec<Column> {
+        let mut columns = Vec::new();
+        for side in SIDES {
             columns.extend(self.columns[..width].iter().map(|column| Column {
-                key: format!("{}_{}", side.to_lowercase(), column.key),
-                title: format!("{side} {}", column.title),
+                key: format!("{side}_{}", column.key),
+                title: format!("{}{} {}", side[..1].to_uppercase(), &side[1..], column.title),
                 ..column.clone()
             }));
         }
@@ -148,15 +166,32 @@ impl Sheet {
         }
         columns
     }
+
+    fn table(self, columns: Vec<Column>, lines: Vec<(String, Vec<Cell>)>, totals: Vec<Cell>) -> Table {
+        let row = |(name, cells): (String, Vec<Cell>)| {
+            let cells = cells.into_iter().chain(repeat(Cell::Missing)).take(columns.len());
+            Row::from(once(name.into()).chain(cells).collect::<Vec<_>>())
+        };
+        Table {
+            view: self.view.into(),
+            total: (!self.totalled.is_empty() && !lines.is_empty()).then(|| row(("Total".into(), totals))),
+            notes: if lines.is_empty() { Vec::new() } else { self.notes },
+            rows: lines.into_iter().map(row).collect(),
+            columns: once(Column::new("name", self.label, Kind::Text)).chain(columns).collect(),
+            headings: self.headings,
+            ..Table::default()
+        }
+    }
+}
+
+/// Leaves the rows from the first that counts to the last.
+fn trim<T>(rows: &mut Vec<(String, T)>, counts: impl Fn(&T) -> bool) {
+    rows.truncate(rows.iter().rposition(|(_, row)| counts(row)).map_or(0, |last| last + 1));
+    rows.drain(..rows.iter().position(|(_, row)| counts(row)).unwrap_or(0));
 }
 
 fn whole(cell: &Cell) -> Option<i128> {
     if let Cell::Int(number) = cell { Some(*number) } else { None }
-}
-
-fn change(base: Option<i128>, head: Option<i128>) -> [Cell; 2] {
-    base.zip(head)
-        .map_or_else(Default::default, |(base, head)| [(head - base).into(), ratio(head - base, base)])
 }
 
 /// `part / whole`, which is missing where `whole` is 0.
@@ -246,7 +281,10 @@ impl<'a> Sheets<'a> {
 
     /// Adds a table. `lines` is `None` for a side that did not record it.
     pub fn add(&mut self, sheet: Sheet, lines: impl Fn(&Side<'a>) -> Option<Lines>) {
-        let table = sheet.fill(&self.sides.iter().map(lines).collect::<Vec<_>>());
+        let table = match &self.sides[..] {
+            [base, head] => sheet.side_by_side([lines(base), lines(head)]),
+            sides => sheet.alone(lines(&sides[0]).unwrap_or_default()),
+        };
         self.tables.push(Table { runtime: Some(self.runtime.clone()), ..table });
     }
 
@@ -258,13 +296,9 @@ impl<'a> Sheets<'a> {
 
     /// The notes of each side, saying which side unless both have them.
     pub fn notes(&self, of: impl Fn(&Stats) -> Vec<String>) -> Vec<String> {
-        let sides: Vec<_> = self.inputs().map(of).collect();
-        if sides.iter().all(|notes| *notes == sides[0]) {
-            return sides[0].clone();
+        match &self.sides[..] {
+            [base, head] => compare::notes([of(base.stats), of(head.stats)]),
+            _ => self.inputs().flat_map(of).collect(),
         }
-        let labelled = |(side, notes): (&str, Vec<String>)| -> Vec<_> {
-            notes.iter().map(|note| format!("{side}: {note}")).collect()
-        };
-        SIDE_NAMES.into_iter().zip(sides).flat_map(labelled).collect()
     }
 }

@@ -6,7 +6,7 @@ use super::sheet::{Lines, Rows, Sheet, Sheets, Side, ranked, ratio, shares};
 use super::subject::Options;
 use super::uop_cost;
 use crate::import::pystats::{OpStats, Stats, base_uop, split_key};
-use crate::render::{Cell, Column, Kind, grouped};
+use crate::report::{Cell, Column, Kind, grouped};
 use std::collections::BTreeMap;
 
 const HEADING: &str = "Optimization (Tier 2) stats";

@@ -2,7 +2,7 @@
 
 use super::sheet::{Lines, Sheet, Sheets, ratio};
 use crate::import::pystats::{OpStats, Stats, some_of};
-use crate::render::{Audience, Cell, Column, Kind};
+use crate::report::{Audience, Cell, Column, Kind};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

@@ -4,7 +4,7 @@ use super::figures::{BuildKey, Figures, has_jit};
 use super::finding::Finding;
 use super::trial::Mode;
 use crate::profile::{Metric, Op, Recording, Role, Tier};
-use crate::render::{Cell, Column, Kind, Row, Table};
+use crate::report::{Cell, Column, Kind, Row, Table};
 use std::collections::BTreeMap;
 
 /// How many ops a sentence names.

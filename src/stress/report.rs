@@ -6,7 +6,7 @@ use super::push;
 use super::reference::Difference;
 use super::trial::{self, Mode, STREAMS, Subject};
 use crate::record::FiredSite;
-use crate::render::{Column, Kind, Report, Row, Table, grouped};
+use crate::report::{Column, Kind, Report, Row, Table, grouped};
 use serde_json::json;
 
 /// How much of the differing output is shown.

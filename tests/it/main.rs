@@ -1,6 +1,7 @@
 //! Tests of opcost as its users meet it. They are one program, which links once.
 
 mod analysis;
+mod architecture;
 mod cpython;
 mod exhaustion;
 mod portability;

@@ -13,7 +13,7 @@ pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
 use super::{Attachment, Newcomer, Refusal, Settings, Vm, accounts, variable};
 use crate::profile::{Gap, Recording, Run, Seed};
-use crate::render::Report;
+use crate::report::Report;
 use crate::shared::cpython::{Greeting, counters};
 use crate::shared::wire::Wire;
 use anyhow::{Context, Result, ensure};

@@ -2,7 +2,7 @@
 
 use super::build::Build;
 use super::versions::VERSIONS;
-use crate::render::{Cell, Column, Kind, Report, Table};
+use crate::report::{Cell, Column, Kind, Report, Table};
 use crate::runtime::Settings;
 use std::collections::BTreeMap;
 
@@ -261,7 +261,7 @@ pub(super) fn report(build: Option<&Build>) -> Report {
     }
     columns.extend([column("aggressive", "Aggressive"), column("min", "Min"), column("max", "Max")]);
     columns.push(Column::new("constant", "CPython's constant", Kind::Text));
-    let prose = |key| Column::new(key, key, Kind::Text).only_for(crate::render::Audience::Programs);
+    let prose = |key| Column::new(key, key, Kind::Text).only_for(crate::report::Audience::Programs);
     columns.extend([prose("meaning"), prose("reason")]);
     table.columns = columns;
     table.notes.push(format!("A value v fires on event v + 1. The maximum: {WHY_NO_GREATER}."));

@@ -8,7 +8,7 @@ use super::replay::Replay;
 use super::trial_end::TrialEnd;
 use super::{judge, trial};
 use crate::record::Settings;
-use crate::render::Report;
+use crate::report::Report;
 use point::{Measured, Point};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

@@ -2,7 +2,7 @@
 
 use super::point::Point;
 use crate::profile::Recording;
-use crate::render::{Audience, Cell, Column, Kind, Row, Table};
+use crate::report::{Audience, Cell, Column, Kind, Row, Table};
 use crate::stress::figures::BuildKey;
 
 /// The table for the runtime of `recording`, which starts with a column for each of `thresholds`.
