@@ -102,6 +102,19 @@ fn each_side_takes_a_jit_binary_of_its_own_version() {
 }
 
 #[test]
+fn a_later_version_s_uops_take_no_sizes_from_the_newest() {
+    let known = ("_POP_TOP_r10", 5, None);
+    let scratch =
+        Dumps::with(&[("same.txt", &uops(&[known])), ("later.txt", &uops(&[known, ("_TOSS_r01", 1, None)]))]);
+    let python = python("3.15");
+    let sized = scratch.report(&["same.txt", "--sizes-from", &python]);
+    assert!(row(&sized, "uop_cost", "_POP_TOP_r10")["size"].as_u64() > Some(0));
+    scratch.assert_refuses(&["later.txt", "--sizes-from", &python], &["has no `_TOSS_r01`", "later"]);
+    let status = |input| scratch.run(&["report", input, "--sizes-from", &python]).status.code();
+    assert_eq!([status("same.txt"), status("later.txt")], [Some(0), Some(2)]);
+}
+
+#[test]
 fn a_pystats_binary_s_sizes_come_with_a_warning_and_never_blend_with_the_keys() {
     let scratch = Dumps::with(&[("a.txt", &uops(&[("_A", 1, Some(5)), ("_B", 1, Some(6))]))]);
     let (a, b) = (Op::new(Tier::UOP, "_A"), Op::new(Tier::UOP, "_B"));
