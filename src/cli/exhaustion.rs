@@ -1,5 +1,6 @@
 //! Running out of memory or of threads, which Rust and rayon answer with an abort or a panic.
 
+use super::output::BAD_INPUT;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -11,7 +12,7 @@ const OUT_OF_MEMORY: &[u8] =
 /// No more inputs than this are read at once.
 const MOST_THREADS: usize = 8;
 
-static STATUS: AtomicU8 = AtomicU8::new(2);
+static STATUS: AtomicU8 = AtomicU8::new(BAD_INPUT);
 
 /// The system's allocator, which ends the process with a message and a failure status when it has no more.
 pub struct Allocator;

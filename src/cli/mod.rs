@@ -19,11 +19,9 @@ mod thresholds;
 pub use exhaustion::Allocator;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use output::BAD_INPUT;
 use std::io::Write;
 use std::process::ExitCode;
-
-/// The exit status for bad usage or input.
-const BAD_INPUT: u8 = 2;
 
 #[derive(Parser)]
 #[command(

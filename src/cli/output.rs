@@ -10,6 +10,9 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use terminal_size::{Height, Width, terminal_size_of};
 
+/// The exit status for bad usage or input.
+pub const BAD_INPUT: u8 = 2;
+
 /// Writes `report` to `file`, or to stdout.
 pub fn emit(report: &Report<impl Rows>, format: Format, file: Option<&Path>) -> anyhow::Result<()> {
     let file = file.filter(|path| *path != Path::new("-"));

@@ -1,7 +1,7 @@
 //! `opcost run`.
 
+use super::output::{self, BAD_INPUT};
 use super::report::shared::{LATEST, PREVIOUS};
-use super::{BAD_INPUT, output};
 use crate::profile::Exit;
 use crate::query;
 use crate::record::{self, Destination, Options, Outcome, Settings, SiteName};

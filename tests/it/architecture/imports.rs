@@ -68,10 +68,15 @@ impl Crate {
         self.0.iter().map(used_by).collect()
     }
 
-    /// The files that name the crate `library`.
-    pub fn users_of(&self, library: &str) -> impl Iterator<Item = &str> {
-        let is_user = move |file: &File| file.paths.iter().chain(&file.globs).any(|path| path[0] == library);
-        self.0.iter().filter(move |(_, file)| is_user(file)).map(|(module, _)| module.as_str())
+    /// Each file that uses the crate `library`, with each item or module that it takes from the top of it.
+    pub fn users_of(&self, library: &str) -> BTreeSet<(&str, &str)> {
+        let mut users = BTreeSet::new();
+        for (module, file) in &self.0 {
+            let paths = file.paths.iter().chain(&file.globs).chain(file.aliases.values());
+            let inside = paths.filter(|path| path[0] == library);
+            users.extend(inside.map(|path| (module.as_str(), path.get(1).map_or("*", String::as_str))));
+        }
+        users
     }
 
     /// `None` for a path into another crate.

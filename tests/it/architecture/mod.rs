@@ -16,10 +16,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("input", &["profile", "import", "query", "report"]),
     ("pystats", &["profile", "import", "query", "report"]),
     ("native", &[]),
-    ("x86_64", &["shared"]),
+    ("x86_64", &["shared", "native"]),
     ("runtime", &["profile", "report", "shared", "native", "x86_64"]),
     ("record", &["profile", "runtime", "shared", "native", "x86_64"]),
-    ("stress", &["profile", "record", "query", "report"]),
+    ("stress", &["profile", "runtime", "record", "query", "report"]),
     (
         "cli",
         &[
@@ -30,7 +30,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("shared", &[]),
 ];
 
-/// Modules that only these parts of the path may use: what is known of a VM, a processor or the command line.
+/// Libraries, each with the only folders that may use it.
 const CONFINED_LIBRARIES: [(&str, &str); 2] = [("clap", "cli"), ("iced_x86", "x86_64")];
 
 const VMS: [&str; 2] = ["cpython", "sbcl"];
@@ -114,7 +114,7 @@ fn each_layer_uses_only_those_below_it() {
 #[test]
 fn no_vm_knows_another_and_neither_the_recorder_nor_the_translator_knows_any() {
     let is_allowed = |user: &str, used: &str| {
-        let is_neutral = ["record", "translator"].contains(&layer(user));
+        let is_neutral = ["record", "stress", "translator"].contains(&layer(user));
         let is_of_a_vm = VMS.iter().any(|vm| is_inside(user, vm));
         VMS.iter().all(|vm| !is_inside(used, vm) || is_inside(user, vm) || !is_neutral && !is_of_a_vm)
     };
@@ -124,9 +124,14 @@ fn no_vm_knows_another_and_neither_the_recorder_nor_the_translator_knows_any() {
 #[test]
 fn libraries_stay_in_their_folders() {
     let host = host();
+    // Views and formats are named in reports too, by the words that the command line has for them.
+    let names_choices = |user, item| item == "ValueEnum" && ["query", "render"].contains(&layer(user));
     assert_none(CONFINED_LIBRARIES.iter().flat_map(|(library, folder)| {
-        let strays = host.users_of(library).filter(|user| !is_inside(user, folder));
-        strays.map(move |user| format!("{user} uses {library}, which belongs in {folder}"))
+        let strays = host
+            .users_of(library)
+            .into_iter()
+            .filter(|&(user, item)| !is_inside(user, folder) && !names_choices(user, item));
+        strays.map(move |(user, item)| format!("{user} uses {library}::{item}, which belongs in {folder}"))
     }));
 }
 
