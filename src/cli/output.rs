@@ -58,8 +58,17 @@ pub fn print_summary(report: &Report) {
 pub fn print_error(error: &anyhow::Error) {
     let style = anstyle::AnsiColor::Red.on_default().bold();
     let message = format!("{error:#}");
-    let lines: Vec<_> = message.lines().map(harmless).collect();
+    let lines: Vec<_> = message.lines().map(|line| harmless(&shortened(line)).into_owned()).collect();
     let _ = writeln!(anstream::stderr(), "{style}opcost:{style:#} {}", lines.join("\n"));
+}
+
+/// `line` without its middle if it is long, as when it quotes a name from a damaged input.
+fn shortened(line: &str) -> String {
+    const KEPT: usize = 500;
+    match line.char_indices().nth(KEPT).zip(line.char_indices().nth_back(KEPT)) {
+        Some(((start, _), (end, _))) if start < end => format!("{}…{}", &line[..start], &line[end..]),
+        _ => line.into(),
+    }
 }
 
 /// `COLUMNS`, or else the terminal's width. A pipe has none, and gets every cell whole.

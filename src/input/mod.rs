@@ -8,7 +8,7 @@ mod sources;
 pub use merge::{merge, merge_with};
 pub use settings::{builtin_class_file, builtin_classes, read_classes, read_costs};
 pub use sizes::Sizes;
-pub use sources::{project_path, read_sources};
+pub use sources::{attach_sources, project_path};
 
 use crate::import::{dyncount, pystats};
 use crate::profile::{Breakdowns, FileError, Profile};

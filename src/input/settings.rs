@@ -1,7 +1,7 @@
 //! Class files and cost files, and the class files that are built in.
 
 use crate::query::{ClassSet, CostModel};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -53,5 +53,12 @@ fn read<T: DeserializeOwned>(path: &Path, kind: &str) -> Result<T> {
     let text =
         String::from_utf8(super::read_rest(super::open(path, LARGEST_FILE_MB)?, path, LARGEST_FILE_MB)?)
             .with_context(|| format!("{} is not UTF-8; save it in that encoding", path.display()))?;
-    toml::from_str(&text).with_context(|| format!("{} is not a valid {kind}", path.display()))
+    // The library's own message repeats the line, however long it is.
+    toml::from_str(&text).map_err(|error| {
+        let place = error.span().and_then(|span| text.get(..span.start)).map(|before| {
+            let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+            format!("line {}, column {column}: ", before.matches('\n').count() + 1)
+        });
+        anyhow!("{} is not a valid {kind}: {}{}", path.display(), place.unwrap_or_default(), error.message())
+    })
 }

@@ -33,7 +33,7 @@ impl ContextKind {
 
     /// Whether what it holds is kept out of the total.
     pub fn is_apart(&self) -> bool {
-        matches!(self, Self::Excerpt(_) | Self::Phase(Phase::CompileTime | Phase::Idle))
+        matches!(self, Self::Excerpt(_) | Self::Phase(Phase::CompileTime | Phase::Idle | Phase::OtherThreads))
     }
 }
 
@@ -58,6 +58,8 @@ pub enum Phase {
     CompileTime,
     /// JIT code whose sampled time is not told apart by op.
     JitCode,
+    /// Under a region, a copy of what ran outside it while it was open. Kept out of the total, which has the original.
+    OtherThreads,
 }
 
 impl Phase {
@@ -73,6 +75,7 @@ impl Phase {
             Self::Idle => "idle",
             Self::CompileTime => "compile-time",
             Self::JitCode => "JIT code",
+            Self::OtherThreads => "other-threads",
         }
     }
 }

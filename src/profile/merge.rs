@@ -77,7 +77,13 @@ fn whole_sum(a: Option<u64>, b: Option<u64>) -> Result<Option<u64>, MergeError> 
 
 impl Run {
     fn same_but_for_times(&self, other: &Self) -> bool {
-        let untimed = |run: &Self| Self { repeats: 0, user_ns: None, system_ns: None, ..run.clone() };
+        let untimed = |run: &Self| Self {
+            repeats: 0,
+            user_ns: None,
+            system_ns: None,
+            uncounted_ns: None,
+            ..run.clone()
+        };
         self.command == other.command && untimed(self) == untimed(other)
     }
 
@@ -85,6 +91,7 @@ impl Run {
         self.repeats = self.repeats.max(1).checked_add(other.repeats.max(1)).ok_or(MergeError::Overflow)?;
         self.user_ns = whole_sum(self.user_ns, other.user_ns)?;
         self.system_ns = whole_sum(self.system_ns, other.system_ns)?;
+        self.uncounted_ns = whole_sum(self.uncounted_ns, other.uncounted_ns)?;
         Ok(())
     }
 }

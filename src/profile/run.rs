@@ -41,6 +41,8 @@ pub struct Run {
     pub user_ns: Option<u64>,
     /// System CPU time, likewise.
     pub system_ns: Option<u64>,
+    /// The part of both that no counted process used, likewise.
+    pub uncounted_ns: Option<u64>,
 }
 
 /// What a runtime's own randomness started from.

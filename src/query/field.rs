@@ -139,7 +139,7 @@ impl Field {
             (Self::Function | Self::Package, None) if subject.file == Some(UNKNOWN_FILE) => Cell::Missing,
             (Self::Function | Self::Package, None) => name(),
             (Self::File | Self::Library, _) => subject.file.into(),
-            (Self::Line, _) if subject.kind == RowKind::Activity => Cell::Blank,
+            (Self::Line, _) if matches!(subject.kind, RowKind::Activity | RowKind::TimeOnly) => Cell::Blank,
             (Self::Line, _) => number(subject.line),
             (Self::Offset | Self::Step, _) => number(subject.offset),
             (Self::Trace, _) => number(subject.trace.map(|(number, _)| number)),

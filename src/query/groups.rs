@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use std::cmp::Reverse;
 
 /// The file of the rows for work that no source line set off.
-const RUNTIME_FILE: &str = "<runtime>";
+pub const RUNTIME_FILE: &str = "<runtime>";
 
 /// Rows, in the order that their first facts came.
 pub type Groups<'a> = IndexMap<Subject<'a>, Group, DefaultHashBuilder>;
@@ -58,9 +58,10 @@ impl<'a> Grouper<'_, 'a> {
         }
         for (name, sum) in &priced.activities {
             let subject = match view {
+                View::Activities => Subject::named(name, RowKind::Plain),
+                _ if !sum.is_any() => continue,
                 View::Ops | View::Classes => Subject::named(name, RowKind::Activity),
                 View::Functions | View::Lines => self.runtime_row(name),
-                View::Activities => Subject::named(name, RowKind::Plain),
                 _ => break,
             };
             rows.entry(subject).or_default().add_rest(sum);

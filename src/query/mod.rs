@@ -3,6 +3,7 @@
 mod amount;
 mod benchmarks;
 mod classes;
+mod command;
 pub mod compare;
 mod cost;
 mod diff;
@@ -22,12 +23,14 @@ mod report;
 mod request;
 mod selection;
 mod time;
+mod uncounted;
 mod view;
 mod words;
 
 pub use amount::Amount;
 pub use benchmarks::SideBySide;
 pub use classes::{Class, ClassSet, Classes};
+pub use command::shown_command;
 pub use cost::{Basis, CostModel, UnitCost};
 pub use diff::{Compared, Difference, Gate, Limit, diff, gate};
 pub use lookup::{classify_names, list_classes, list_matches};
@@ -37,3 +40,4 @@ pub use refusal::Refusal;
 pub use report::{TierTotal, report, summary, tier_totals};
 pub use request::breakdowns;
 pub use time::measured_costs;
+pub use uncounted::uncounted;

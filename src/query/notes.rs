@@ -2,34 +2,37 @@
 
 use super::amount::Amount;
 use super::classes::Classes;
+use super::command::{self, shown_command};
 use super::cost::Basis;
 use super::measure::{Measure, ratio};
-use super::options::{Clock, Scope};
+use super::options::{Clock, Options, Scope};
 use super::pattern::Pattern;
 use super::priced::Priced;
 use super::selection::region_names;
-use super::words::{counted, list, percent};
+use super::uncounted::{self, seconds};
+use super::words::{counted, list, percent, whole};
 use crate::profile::{Exit, Gap, Jit, Metric, Phase, Profile, Run, Tier, TierKind, Worded};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const REGIONS: &str = "A region's figures include those of the regions inside it. The total has what ran outside any region too.";
 
-/// The command as a shell would take it, cut short if it is long.
-pub fn command(run: &Run) -> String {
-    let words = run.command.iter().map(String::as_str);
-    let line = shlex::try_join(words).unwrap_or_else(|_| run.command.join(" "));
-    let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(120).map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+fn command_words(run: &Run, options: &Options) -> Vec<String> {
+    if options.shows_command { run.command.clone() } else { shown_command(&run.command) }
+}
+
+pub fn command(run: &Run, options: &Options) -> String {
+    command::line(&command_words(run, options))
 }
 
 pub fn runs(profile: &Profile) -> u128 {
     profile.runs.iter().map(|run| u128::from(run.repeats.max(1))).sum()
 }
 
-pub fn title(profile: &Profile) -> String {
-    let commands: BTreeSet<_> = profile.runs.iter().map(command).collect();
-    match (Vec::from_iter(commands).as_slice(), runs(profile)) {
+pub fn title(profile: &Profile, options: &Options) -> String {
+    let distinct: BTreeMap<_, _> = profile.runs.iter().map(|run| (&run.command, run)).collect();
+    let commands: Vec<_> = distinct.values().map(|run| command(run, options)).collect();
+    match (&commands[..], runs(profile)) {
         ([], _) => "Imported counts".into(),
         ([command], 1) => command.clone(),
         ([command], runs) => format!("{command} ({})", counted(runs, "run")),
@@ -52,9 +55,10 @@ pub fn gaps(profile: &Profile) -> BTreeSet<&Gap> {
 }
 
 /// The runs for programs, which get the gaps here as sentences and in [`typed_gaps`] as values.
-pub fn runs_field(profile: &Profile) -> Value {
+pub fn runs_field(profile: &Profile, options: &Options) -> Value {
     let run = |run: &Run| {
         let mut fields = json!(run);
+        fields["command"] = command_words(run, options).into();
         fields["gaps"] = run.gaps.iter().map(Gap::to_string).collect();
         fields
     };
@@ -74,6 +78,7 @@ pub fn thresholds(run: &Run) -> String {
 pub fn about_runs(profile: &Profile) -> Vec<String> {
     let mut notes: Vec<_> = gaps(profile).into_iter().map(|gap| format!("Incomplete: {gap}")).collect();
     notes.extend(failures(profile).iter().map(|failure| format!("The command {failure}.")));
+    notes.extend(uncounted::note(profile));
     if profile.runs.iter().any(|run| !run.thresholds.is_empty()) {
         let sets: BTreeSet<_> = profile.runs.iter().map(thresholds).collect();
         notes.push(format!("Thresholds: {}.", list(sets)));
@@ -240,12 +245,21 @@ pub fn about_recording(priced: &Priced) -> Vec<String> {
         notes.push("This build has a JIT and it was off: use `--jit`.".into());
     }
     notes.extend(about_idling(priced));
+    notes.extend(about_other_threads(priced));
     notes
 }
 
 pub fn about_idling(priced: &Priced) -> Option<String> {
     let idle = Some(priced.idle_instructions()).filter(|&idle| idle > 0)?;
-    Some(format!("Idle threads spun for {}, which no total includes.", counted(idle, "instruction")))
+    Some(format!("Idle threads spun for {}, which is no part of the cost.", counted(idle, "instruction")))
+}
+
+pub fn about_other_threads(priced: &Priced) -> Option<String> {
+    let cost = Some(priced.cost_of_other_threads()).filter(|cost| *cost > Amount::ZERO)?;
+    let cost = whole(cost.floor());
+    Some(format!(
+        "While the region was open, threads and processes outside it ran a cost of {cost}, which is not in it."
+    ))
 }
 
 /// What else the recording holds.
@@ -268,14 +282,12 @@ pub fn about_the_rest(priced: &Priced, lists_regions: bool) -> Vec<String> {
 /// Cycles for each unit of cost, where the CPU time and the cost are of the same work.
 pub fn cycles(profile: &Profile, priced: &Priced, clock: Clock) -> Option<(f64, String)> {
     let is_whole = priced.scope.is_unfiltered() && priced.regions.is_empty() && !priced.scope.compile_time;
-    let seconds = |time: fn(&Run) -> Option<u64>| {
-        profile.runs.iter().map(|run| Some(time(run)? as f64 / 1e9)).sum::<Option<f64>>()
-    };
-    let mut time = seconds(|run| run.user_ns)?;
+    let is_whole = is_whole && gaps(profile).is_empty() && uncounted::note(profile).is_none();
+    let mut time = seconds(profile, |run| run.user_ns)?;
     let gc = priced.rest().sum(Metric::GcNs).filter(|&gc| gc > 0);
     if let Some(gc) = gc {
         // The collector's time includes system time, of which it is taken to cause two thirds.
-        time -= gc as f64 / 1e9 - seconds(|run| run.system_ns).unwrap_or(0.0) * 2.0 / 3.0;
+        time -= gc as f64 / 1e9 - seconds(profile, |run| run.system_ns).unwrap_or(0.0) * 2.0 / 3.0;
     }
     let cost = priced.total.cost.filter(|cost| *cost > Amount::ZERO && priced.unpriced().is_empty())?;
     let cycles = time * clock.hz / cost.to_f64();

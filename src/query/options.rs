@@ -29,6 +29,8 @@ pub struct Options {
     pub classes: Classes,
     /// The CPU's clock, for cycles per unit of cost.
     pub clock: Option<Clock>,
+    /// Whether to show the arguments of a command that could be secrets.
+    pub shows_command: bool,
 }
 
 impl Options {

@@ -239,8 +239,11 @@ impl<'a> Priced<'a> {
             },
         );
         priced.ops.iter_mut().flatten().for_each(|op| op.measure = measures[op.id.index()]);
-        let activities = activities.into_iter().map(|(phase, sum)| (activity_name(phase), sum));
-        priced.activities = activities.filter(|(_, sum)| sum.is_any()).collect();
+        let activities = activities
+            .into_iter()
+            .filter(|(phase, sum)| sum.is_any() || (phase.is_some() && sum.instructions().is_some()));
+        let activities = activities.map(|(phase, sum)| (activity_name(phase), sum));
+        priced.activities = activities.collect();
         priced.total =
             priced.ran().map(|op| &op.measure).chain(priced.activities.iter().map(|(_, sum)| sum)).sum();
         priced
@@ -334,6 +337,14 @@ impl<'a> Priced<'a> {
     /// Whether counts stand in for costs, for want of anything better.
     pub fn has_no_costs(&self) -> bool {
         self.model.default.is_none() && self.model.extra.is_empty() && self.basis() == Some(Basis::Count)
+    }
+
+    /// The cost of what ran outside the scope's regions while they were open.
+    pub fn cost_of_other_threads(&self) -> Amount {
+        if self.regions.is_empty() || !self.apart.contains_key(&Phase::OtherThreads) {
+            return Amount::ZERO;
+        }
+        Self::as_far_as_known(self.of_other_threads(), self.model, self.best).total.cost.unwrap_or_default()
     }
 
     /// The sampled time in JIT code, where that is not told apart by op.

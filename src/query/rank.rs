@@ -71,7 +71,8 @@ pub fn table<'a>(
         ranking.rows.push((subject, group, so_far));
     }
     let mut table = Table { columns: ranking.columns(&layout), ..request.table(&priced.label, options) };
-    if matches!(view, View::Ops | View::Classes) {
+    let is_timed_by_place = matches!(view, View::Functions | View::Lines) && total.metrics.has(Metric::Ns);
+    if matches!(view, View::Ops | View::Classes) || is_timed_by_place {
         ranking.add_time_only(&mut table, &mut total);
     }
     table.other =
@@ -187,7 +188,11 @@ impl<'a> Ranking<'a> {
             if self.yardsticks.options.for_people() {
                 let mut group = Group::default();
                 group.add_rest(&sum);
-                self.rows.push((subject, group, Amount::ZERO));
+                self.rows.push((
+                    Subject { file: Some(groups::RUNTIME_FILE), ..subject },
+                    group,
+                    Amount::ZERO,
+                ));
                 *total += &sum;
             } else {
                 let figures = [Field::TimeShare, Field::TimeError, Field::Samples, Field::TimeNs]

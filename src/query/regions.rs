@@ -11,7 +11,7 @@ pub fn regions<'a>(priced: &Priced<'a>) -> BTreeMap<&'a str, Measure> {
     // An excerpt is no part of the total, and a region all the same.
     let takes_copies = priced.scope.regions.is_empty() && !priced.scope.compile_time;
     let has =
-        |id: ContextId| priced.is_selected(id) || (takes_copies && priced.standings[id.index()].is_copy);
+        |id: ContextId| priced.is_selected(id) || (takes_copies && priced.standings[id.index()].is_excerpt());
     let mut sums = vec![Measure::default(); contexts.len()];
     priced.each_total(has, |context, _, add| add(&mut sums[context.index()]));
     sums.iter_mut().for_each(|sum| sum.own_cost = sum.cost);

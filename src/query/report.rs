@@ -27,9 +27,9 @@ pub fn report<'a>(
     require_code(&all, &options.scope)?;
     let requests = Request::all(options)?;
     requests.iter().try_for_each(|request| request.require_data(&all))?;
-    let mut report = Report::titled(notes::title(profile));
+    let mut report = Report::titled(notes::title(profile, options));
     report.notes.extend(notes::about_runs(profile).into_iter().chain(notes::about_scope(&options.scope)));
-    report.fields.insert("runs".into(), notes::runs_field(profile));
+    report.fields.insert("runs".into(), notes::runs_field(profile, options));
     report.fields.insert("gaps".into(), notes::typed_gaps(profile));
     let mut sorted = Vec::new();
     for priced in all.into_iter().map(Rc::new) {
@@ -105,6 +105,7 @@ fn annotate_view(table: &mut Table<Stream>, priced: &Priced, view: View, options
         View::Time if priced.beside_ops.contains_key(&Some(Phase::JitCode)) && priced.total.in_jit > 0 => {
             "`opcost run --light --detail` tells the time in JIT code apart by uop."
         }
+        View::Native if priced.idle_instructions() > 0 => "These rows include the spinning of idle threads.",
         View::Regions => notes::REGIONS,
         _ => return,
     };

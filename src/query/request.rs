@@ -15,10 +15,9 @@ use clap::ValueEnum;
 /// The breakdowns that a profile must be read with to answer `options`.
 pub fn breakdowns(options: &Options) -> Result<Breakdowns> {
     let requests = Request::all(options)?;
-    let has = |views: &[View]| requests.iter().any(|request| views.contains(&request.view));
-    let by_site = [View::Functions, View::Lines, View::Sites, View::Traces, View::Exits];
-    let sites = has(&by_site) || !options.scope.only.is_empty();
-    Ok(Breakdowns { sites, pairs: has(&[View::Pairs]), natives: has(&[View::Native]) })
+    let has = |view| requests.iter().any(|request| request.view == view);
+    let sites = requests.iter().any(|request| request.view.is_by_site()) || !options.scope.only.is_empty();
+    Ok(Breakdowns { sites, pairs: has(View::Pairs), natives: has(View::Native) })
 }
 
 /// One table to make for each runtime.
@@ -106,7 +105,12 @@ impl Request {
         {
             sum.add_figure(Metric::Misses, 0);
         }
-        if priced.recording.metrics.has(Metric::Syscalls) {
+        let recorded = if self.view.is_by_site() {
+            priced.recording.by_site.metrics()
+        } else {
+            priced.recording.metrics
+        };
+        if recorded.has(Metric::Syscalls) && !matches!(self.view, View::Native | View::Pairs) {
             sum.add_figure(Metric::Syscalls, 0);
         }
         sum

@@ -20,12 +20,18 @@ pub struct Standing {
     /// It is in one of the scope's regions, or the scope names none.
     is_in_region: bool,
     /// It is in a copy of the root's facts that the scope does not name.
-    pub is_copy: bool,
+    is_copy: bool,
     /// The phase, kept out of the total, that it is in.
     apart: Option<Phase>,
     /// The innermost phase that it is in.
     pub phase: Option<Phase>,
     pub is_selected: bool,
+}
+
+impl Standing {
+    pub fn is_excerpt(self) -> bool {
+        self.is_copy && self.apart.is_none()
+    }
 }
 
 /// The facts that a scope picks from one recording.
@@ -119,6 +125,21 @@ pub fn select<'a>(profile: &'a Profile, scope: &'a Scope) -> Result<Vec<Selectio
 impl<'a> Selection<'a> {
     /// `wanted` are the names that the scope's regions stand for.
     pub fn new(recording: &'a Recording, scope: &'a Scope, wanted: &BTreeSet<&str>) -> Self {
+        Self::taking(scope.compile_time.then_some(Phase::CompileTime), recording, scope, wanted)
+    }
+
+    /// What ran outside its regions while they were open.
+    pub fn of_other_threads(&self) -> Self {
+        Self::taking(Some(Phase::OtherThreads), self.recording, self.scope, &self.regions)
+    }
+
+    /// Takes the facts of a phase that is kept apart, or with `None` those of the total.
+    fn taking(
+        taken: Option<Phase>,
+        recording: &'a Recording,
+        scope: &'a Scope,
+        wanted: &BTreeSet<&str>,
+    ) -> Self {
         let root = Standing {
             is_in_region: wanted.is_empty(),
             is_copy: false,
@@ -131,11 +152,14 @@ impl<'a> Selection<'a> {
             standing.is_in_region |= is_wanted;
             match kind {
                 ContextKind::Excerpt(_) => standing.is_copy = !is_wanted,
+                _ if kind.is_apart() && standing.apart == Some(Phase::OtherThreads) => {
+                    standing.is_copy = true
+                }
                 ContextKind::Phase(phase) if kind.is_apart() => standing.apart = Some(*phase),
                 ContextKind::Phase(phase) => standing.phase = Some(*phase),
                 _ => {}
             }
-            let is_taken = standing.apart == scope.compile_time.then_some(Phase::CompileTime);
+            let is_taken = standing.apart == taken;
             Standing { is_selected: standing.is_in_region && !standing.is_copy && is_taken, ..standing }
         });
         let mut sums = vec![Measure::default(); recording.ops.items().len()];

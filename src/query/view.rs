@@ -104,9 +104,8 @@ impl View {
             Self::Pairs => (&[], &[SortKey::Count, SortKey::Cost]),
             Self::Traces => (OF_CODE, &[SortKey::Cost, SortKey::Count, SortKey::Entries, SortKey::Exits]),
             Self::Exits => (&[], &[SortKey::Exits, SortKey::Count]),
-            Self::Activities | Self::Native => {
-                (&[Instructions, Syscalls], &[SortKey::Cost, SortKey::Syscalls])
-            }
+            Self::Activities => (&[Instructions, Syscalls], &[SortKey::Cost, SortKey::Syscalls]),
+            Self::Native => (&[Instructions], &[SortKey::Cost, SortKey::Instructions]),
         };
         Layout { labels, brief, more, machine, compared }
     }
@@ -120,6 +119,10 @@ impl View {
             Self::Functions => &[Grouping::Function, Grouping::File, Grouping::Package],
             _ => &[],
         }
+    }
+
+    pub(super) fn is_by_site(self) -> bool {
+        matches!(self, Self::Functions | Self::Lines | Self::Sites | Self::Traces | Self::Exits)
     }
 
     /// Why `priced` has nothing for this view.
@@ -144,9 +147,7 @@ impl View {
             Self::Specialization | Self::Sites if !specializes() => "has no specializing ops",
             Self::Pairs if !scope.only.is_empty() => "counts pairs for no one file; leave out --only",
             Self::Pairs if !has_pairs() => "has no pairs; `opcost run --detail` records them",
-            Self::Functions | Self::Lines | Self::Sites | Self::Traces | Self::Exits
-                if !priced.has_sites() =>
-            {
+            _ if self.is_by_site() && !priced.has_sites() => {
                 "has no counts by instruction; record it with `opcost run --detail`"
             }
             Self::Regions if region_names(recording).next().is_none() => {

@@ -112,6 +112,11 @@ fn escape(text: &str) -> String {
             '<' => !after.starts_with(['=', ' ']),
             _ => "\\`*[]>|&~$#".contains(c),
         };
+        // GitHub would make a link of `www.example.org` and `https://example.org`.
+        let before = &text.as_bytes()[place.saturating_sub(3)..place];
+        if (c == '.' && before.eq_ignore_ascii_case(b"www")) || (c == ':' && after.starts_with("//")) {
+            escaped.push_str("<!-- -->");
+        }
         if is_markup {
             escaped.push('\\');
         }

@@ -39,6 +39,12 @@ pub struct Shared {
     /// Take the classes from this TOML file
     #[arg(long, value_name = "FILE")]
     classes: Option<PathBuf>,
+    /// Show the whole command line; without this, arguments that could be secrets are hidden
+    #[arg(long)]
+    show_command: bool,
+    /// Let a web page include the source in this file or folder, even if it is private or outside the project
+    #[arg(long, value_name = "PATH")]
+    source: Vec<PathBuf>,
 
     /// Only what ran in the regions that match NAME, which may be a glob; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Scope")]
@@ -93,10 +99,25 @@ impl Shared {
     }
 
     pub fn options(&self) -> Result<Options> {
+        ensure!(self.source.is_empty() || self.format() == Format::Html, "--source goes with --format html");
+        for path in &self.source {
+            ensure!(path.exists(), "--source names {}, which does not exist", path.display());
+        }
         let scope = self.scope(&[]);
         let (&Self { view, by, sort, top, .. }, medium) = (self, self.format().medium());
         let classes = classes(self.classes.as_deref())?;
-        Ok(Options { view, by, sort, top, medium, scope, classes, keep: self.keep.clone(), clock: None })
+        Ok(Options {
+            view,
+            by,
+            sort,
+            top,
+            medium,
+            scope,
+            classes,
+            keep: self.keep.clone(),
+            clock: None,
+            shows_command: self.show_command,
+        })
     }
 
     /// The model that `own` names for one side, or else the one for both.
@@ -123,7 +144,7 @@ impl Shared {
     /// Writes `report`. A web page shows the source of `profile`.
     pub fn emit(&self, mut report: Report<impl Rows>, profile: &Profile) -> Result<()> {
         if self.format() == Format::Html {
-            report.sources = input::read_sources(&report, profile);
+            input::attach_sources(&mut report, profile, &self.source, self.output.as_deref());
         }
         output::emit(&report, self.format(), self.output.as_deref())?;
         // Freeing a large report cell by cell would only delay the exit.

@@ -5,6 +5,7 @@ use crate::profile::{ColdStart, Jit, Profile, Run, Seed};
 use crate::query::compare::SIDES;
 use crate::query::cost::Basis;
 use crate::query::notes;
+use crate::query::options::Options;
 use crate::query::words::{counted, list};
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -32,6 +33,10 @@ pub enum Difference {
     Costs,
     /// CPU time that grew far more than the cost did
     Time,
+    /// CPU time in processes that were not counted, which is large or grew
+    Uncounted,
+    /// Work that grew in threads outside the region, while it was open
+    Threads,
 }
 
 /// One way in which the sides differ.
@@ -41,7 +46,7 @@ pub struct Found {
     pub sentence: String,
 }
 
-pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>]) -> Vec<Found> {
+pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>], options: &Options) -> Vec<Found> {
     let profiles = sides.map(|side| side.profile);
     let mut found = Vec::new();
     let mut add =
@@ -58,16 +63,16 @@ pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>]) -> Vec<Found> {
     if profiles.iter().any(|profile| profile.runs.is_empty()) {
         return found;
     }
-    let differ = |what: &str, describe: fn(&Run) -> String| {
+    let differ = |what: &str, describe: &dyn Fn(&Run) -> String| {
         let [base, head] = profiles.map(|profile| profile.runs.iter().map(describe).collect::<BTreeSet<_>>());
         (base != head)
             .then(|| format!("The {what} differ: {} in the base, {} in the head.", list(base), list(head)))
     };
     let [base, head] =
         profiles.map(|profile| profile.runs.iter().map(|run| &run.command).collect::<BTreeSet<_>>());
-    let commands = differ("commands", |run| format!("`{}`", notes::command(run)));
-    add(None, commands.or((base != head).then(|| "The commands differ.".into())));
-    add(Some(Difference::Thresholds), differ("thresholds", notes::thresholds));
+    let commands = differ("commands", &|run| format!("`{}`", notes::command(run, options)));
+    add(None, commands.or((base != head).then(|| "The commands differ: `--show-command` shows how.".into())));
+    add(Some(Difference::Thresholds), differ("thresholds", &notes::thresholds));
     let seed = |run: &Run| match &run.seed {
         None => "none".into(),
         Some(Seed::Random) => "random".into(),
@@ -76,7 +81,7 @@ pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>]) -> Vec<Found> {
     let is_random =
         profiles.iter().flat_map(|profile| &profile.runs).any(|run| run.seed == Some(Seed::Random));
     let random = is_random.then(|| "The hash seeds differ: they were random.".into());
-    add(Some(Difference::Seeds), differ("hash seeds", seed).or(random));
+    add(Some(Difference::Seeds), differ("hash seeds", &seed).or(random));
     let [base, head] = profiles.map(notes::runs);
     let runs = format!("The base adds up {} and the head {head}.", counted(base, "run"));
     add(Some(Difference::Runs), (base != head).then_some(runs));

@@ -1,10 +1,10 @@
 //! Failing when a cost grows, and never passing for want of data.
 
 use super::conditions::{self, Difference};
-use super::cpu_time;
 use super::limit::{self, Check, Limit};
 use super::pairing::{self, Compared, Pair};
 use super::report::compare;
+use super::unseen;
 use crate::query::amount::Amount;
 use crate::query::compare::SIDES;
 use crate::query::notes;
@@ -41,7 +41,7 @@ pub fn gate<'a>(
 ) -> Result<(Report<Stream<'a>>, bool)> {
     let pairs = pairing::pairs(sides, &options.scope)?;
     let mut report = compare(sides, &pairs, options)?;
-    let mut objections = objections(sides, &pairs, gate);
+    let mut objections = objections(sides, &pairs, gate, options);
     // Code that the head imported from another place would look as if it had become free.
     let heads = pairs.iter().filter_map(|pair| pair.present(1));
     objections.extend(require_code(heads, &options.scope).err().map(|lack| format!("In the head, {lack}.")));
@@ -53,12 +53,14 @@ pub fn gate<'a>(
         checks.extend(limit::check(limit, &pairs, &options.classes)?);
     }
     let passed = checks.iter().all(Check::passed);
-    if let Some(sentence) = cpu_time::unexplained(sides) {
-        if passed && !gate.allowed.contains(&Difference::Time) {
-            return cannot_judge(&[unless_allowed(&sentence, Difference::Time)]);
-        }
-        report.notes.push(sentence);
+    let strictest = gate.limits.iter().map(|limit| limit.percent).min().unwrap_or_default();
+    let signs = unseen::signs(sides, &pairs, strictest);
+    let doubts = signs.iter().filter(|(kind, _)| passed && !gate.allowed.contains(kind));
+    let doubts: Vec<_> = doubts.map(|(kind, sign)| unless_allowed(sign, *kind)).collect();
+    if !doubts.is_empty() {
+        return cannot_judge(&doubts);
     }
+    report.notes.extend(signs.into_iter().map(|(_, sign)| sign));
     let verdict =
         checks.iter().filter(|check| passed || !check.passed()).map(|check| check.sentence(pairs.len() > 1));
     let verdict = verdict.collect::<Vec<_>>().join("; ");
@@ -85,7 +87,7 @@ fn unless_allowed(sentence: &str, kind: Difference) -> String {
     format!("{sentence} (--allow-different {} gates anyway.)", name_of(&kind))
 }
 
-fn objections(sides: [Compared; 2], pairs: &[Rc<Pair>], gate: &Gate) -> Vec<String> {
+fn objections(sides: [Compared; 2], pairs: &[Rc<Pair>], gate: &Gate, options: &Options) -> Vec<String> {
     let mut found = Vec::new();
     for (index, (side, name)) in sides.iter().zip(SIDES).enumerate() {
         let side_name = format!("{} (the {name})", side.name);
@@ -134,7 +136,7 @@ fn objections(sides: [Compared; 2], pairs: &[Rc<Pair>], gate: &Gate) -> Vec<Stri
             )
         }));
     }
-    for difference in conditions::differences(sides, pairs) {
+    for difference in conditions::differences(sides, pairs, options) {
         if let Some(kind) = difference.kind.filter(|kind| !gate.allowed.contains(kind)) {
             found.push(unless_allowed(&difference.sentence, kind));
         }

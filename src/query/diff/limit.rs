@@ -18,7 +18,7 @@ use std::rc::Rc;
 pub struct Limit {
     /// What is limited; `None` for the total.
     name: Option<String>,
-    percent: Amount,
+    pub(super) percent: Amount,
 }
 
 impl std::str::FromStr for Limit {

@@ -2,12 +2,12 @@
 
 mod changes;
 mod conditions;
-mod cpu_time;
 mod gate;
 mod limit;
 mod matching;
 mod pairing;
 mod report;
+mod unseen;
 
 pub use conditions::Difference;
 pub use gate::{Gate, gate};

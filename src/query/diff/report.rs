@@ -9,6 +9,7 @@ use crate::query::options::{Options, View};
 use crate::query::refusal::{Result, refuse};
 use crate::query::report::require_code;
 use crate::query::request::Request;
+use crate::query::uncounted;
 use crate::report::{Report, Stream};
 use std::rc::Rc;
 
@@ -38,11 +39,16 @@ pub fn compare<'a>(
         let gaps = notes::gaps(side.profile).into_iter().map(|gap| format!("{name} is incomplete: {gap}"));
         let failures =
             notes::failures(side.profile).into_iter().map(|how| format!("{name}'s command {how}."));
-        report.notes.extend(gaps.chain(failures));
-        report.fields.insert(format!("{}_runs", name.to_lowercase()), notes::runs_field(side.profile));
+        let uncounted = uncounted::note(side.profile).map(|note| format!("{name}: {note}"));
+        report.notes.extend(gaps.chain(failures).chain(uncounted));
+        report
+            .fields
+            .insert(format!("{}_runs", name.to_lowercase()), notes::runs_field(side.profile, options));
         report.fields.insert(format!("{}_gaps", name.to_lowercase()), notes::typed_gaps(side.profile));
     }
-    report.notes.extend(conditions::differences(sides, pairs).into_iter().map(|found| found.sentence));
+    report
+        .notes
+        .extend(conditions::differences(sides, pairs, options).into_iter().map(|found| found.sentence));
     report.notes.extend(notes::about_scope(&options.scope));
     let mut sorted = Vec::new();
     for pair in pairs {
@@ -68,6 +74,7 @@ pub fn compare<'a>(
                         .into_iter()
                         .chain(limits)
                         .chain(notes::about_idling(side))
+                        .chain(notes::about_other_threads(side))
                         .collect()
                 })));
                 for (side, name) in pair.sides.iter().zip(SIDES) {

@@ -63,6 +63,17 @@ fn a_bad_cost_file_is_named_with_the_cause() {
 }
 
 #[test]
+fn an_error_does_not_repeat_a_long_line() {
+    let (desk, long) = (Desk::with(&full()), "x".repeat(6_000_000));
+    for text in [format!("unit = 'ns'\n{long}"), format!("unit = 'ns'\n{long} = 1")] {
+        desk.write("costs.toml", text);
+        let error = String::from_utf8(desk.run("report --cost costs.toml").stderr).unwrap();
+        assert!(error.len() < 1200, "{} bytes", error.len());
+        assert_has(&error, "costs.toml is not a valid cost file: line 2, column ");
+    }
+}
+
+#[test]
 fn with_no_sizes_ops_rank_by_count_and_have_no_cost() {
     let desk = Desk::with(&changed(&full(), |_, recording| recording.facts.clear()));
     let table = &desk.json("report")["tables"][0];

@@ -37,6 +37,8 @@ fn a_damaged_or_newer_profile_is_refused() {
         desk.write("bad.json", text);
         desk.refuses("report bad.json", cause);
     }
+    desk.write("opcost.json.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x03\0\0\0\0\0\0\0\0\0");
+    desk.refuses("report opcost.json.gz", "is compressed; unpack it with `gunzip`");
     std::fs::File::create(desk.path("huge.json")).unwrap().set_len(1_000_000_001).unwrap();
     desk.refuses("report huge.json", "over the limit of 1000 MB");
     desk.refuses("report none.json", "cannot read none.json");

@@ -5,10 +5,14 @@ mod costs;
 mod diff;
 mod files;
 mod gate;
+mod instructions;
+mod privacy;
 mod properties;
 mod recorded;
+mod regions;
 mod report;
 mod sample;
+mod unseen;
 
 use opcost::profile::Profile;
 use serde_json::Value;

@@ -45,7 +45,7 @@ fn two_cold_checkouts_of_a_pytest_suite_gate_soundly() {
     };
     let warm = ["--warmup", "--detail"];
     let base = checkout(WORK, &warm);
-    Desk::with_both(&base, &checkout(WORK, &warm)).text("diff --fail-over 0.1%");
+    Desk::with_both(&base, &checkout(WORK, &warm)).text("diff --fail-over 0.1% --allow-different time");
 
     let slower = WORK.replace("    return 1", "    for i in range(100_000):\n        -i\n    return 1");
     let head = checkout(&format!("# Every line has moved.\n\n{slower}"), &warm);

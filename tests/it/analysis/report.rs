@@ -1,6 +1,6 @@
 use super::sample::{self, changed, flat, full, lisp};
 use super::{Desk, assert_has, assert_near, pick};
-use opcost::profile::{Exit, Id, Jit, Step};
+use opcost::profile::{Exit, Gap, Id, Jit, Step};
 use serde_json::json;
 
 #[test]
@@ -102,11 +102,14 @@ fn time_has_shares_unit_times_and_uncertainty() {
 #[test]
 fn cycles_come_from_user_time_less_the_collectors() {
     let cycles =
-        |profile| Desk::with(profile).json("report --clock 3GHz")["tables"][0]["cycles_per_unit"].clone();
+        |profile: &_| Desk::with(profile).json("report --clock 3GHz")["tables"][0]["cycles_per_unit"].clone();
     let (python, lisp) = (full(), lisp());
     assert_near(&cycles(&python), 0.002 * 3e9 / 20000.0);
     assert_near(&cycles(&lisp), (0.002 - (0.0007 - 0.0002)) * 3e9 / 1000.0);
     assert_eq!(cycles(&sample::merged(full(), sample::lisp())), json!(null), "two runtimes share the time");
+    let incomplete = changed(&python, |run, _| run.gaps = [Gap::Outlived].into());
+    assert_eq!(cycles(&incomplete), json!(null), "the time has work that the cost lacks");
+    assert!(!Desk::with(&incomplete).text("report --clock 3GHz").contains("cycles"));
     Desk::with(&python).refuses("report --clock 3.2", "3.2GHz");
 }
 
@@ -165,6 +168,38 @@ fn a_place_has_no_time_unless_all_its_tiers_do() {
         assert_eq!(total(options), json!(0.645), "{options}");
     }
     desk.refuses("report --view time --only app.py", "leave out --only");
+}
+
+#[test]
+fn time_outside_any_function_has_a_row() {
+    let desk = Desk::with(&changed(&lisp(), |_, recording| {
+        recording.add_site(sample::ROOT, Id::at(0), &sample::time(40));
+        recording.add(sample::ROOT, None, &sample::time(60));
+    }));
+    for (options, caption) in [
+        ("--view functions", "(outside any op)"),
+        ("--view lines", "(outside any op)"),
+        ("--by package", "(outside any op)"),
+        ("--by file", "<runtime>"),
+    ] {
+        let table = &desk.json(&format!("report {options}"))["tables"][0];
+        assert_eq!(table["total"]["time_share"], 0.4);
+        assert_eq!(pick(&table["time_rows"], "name time_share"), json!([["(outside any op)", 0.6]]));
+        let text = desk.text(&format!("report {options}"));
+        assert_has(text.lines().find(|line| line.contains(caption)).expect(&text), "60.0%");
+    }
+}
+
+#[test]
+fn an_order_that_a_view_cannot_honour_is_refused() {
+    let desk = Desk::with_both(&full(), &full());
+    for command in ["report", "diff"] {
+        desk.refuses(&format!("{command} --view functions --sort time"), "`opcost run --light` samples time");
+        desk.refuses(&format!("{command} --view pairs --sort entries"), "it can by count, cost, name");
+        desk.refuses(&format!("{command} --sort instructions"), "without --light");
+    }
+    desk.refuses("report --format callgrind --top 3", "leave out --top");
+    desk.refuses("report --tier jit", "there are bytecode, uop, vop");
 }
 
 #[test]
@@ -272,7 +307,9 @@ fn a_page_knows_whether_the_source_has_changed() {
     );
     for (text, has_changed) in [(sample::APP, false), ("pass\n", true)] {
         desk.write("app.py", text);
-        let sources = opcost::input::read_sources(&report, &profile);
+        let mut report = report.clone();
+        opcost::input::attach_sources(&mut report, &profile, &[], None);
+        let sources = report.sources;
         assert_eq!(
             (sources.len(), &*sources["app.py"].text, sources["app.py"].changed),
             (1, text, has_changed)

@@ -176,3 +176,51 @@ pub fn merged(mut first: Profile, second: Profile) -> Profile {
     first.merge(second).unwrap();
     first
 }
+
+pub fn instructions(own: u64, called: u64) -> Tally {
+    Tally::default().with(Metric::OwnInstructions, own).with(Metric::CalledInstructions, called)
+}
+
+/// 10,000 instructions, of which 7,500 are in ops. Idle threads spun for 900 more.
+///
+/// | what | size | place | count | own | called | system calls |
+/// |---|---|---|---|---|---|---|
+/// | LOAD_FAST | 10 | app.py:2 | 300 | 1,500 | | |
+/// | CALL | 100 | app.py:3, in the region `work` | 10 | 1,000 | 5,000 | 4 |
+/// | gc | | in the region `work` | | 2,000 | | |
+/// | start-exit | | | | 500 | | 6 |
+///
+/// By C function, `_PyEval` has 2,500, `sort` 5,000, `collect` 2,000 and `main` 500.
+pub fn counted() -> Profile {
+    let mut profile = flat(&[("LOAD_FAST", 0, 10), ("CALL", 0, 100)]);
+    let f = function("app.py", "f", 1);
+    add_site(&mut profile, &f, (2, 0), "LOAD_FAST", instructions(1500, 0).with(Metric::Count, 300));
+    let recording = &mut profile.recordings[0];
+    let (work, call) = (recording.region(ROOT, "work"), site(recording, &f, (3, 2), "CALL"));
+    let call = recording.sites.intern(call);
+    recording.add_site(
+        work,
+        call,
+        &instructions(1000, 5000).with(Metric::Count, 10).with(Metric::Syscalls, 4),
+    );
+    for (parent, phase, own, syscalls) in [
+        (work, Phase::Gc, 2000, 0),
+        (ROOT, Phase::StartExit, 500, 6),
+        (ROOT, Phase::Idle, 900, 0),
+        (ROOT, Phase::JitCompile, 0, 0),
+    ] {
+        let context = recording.phase(parent, phase);
+        recording.add(context, None, &instructions(own, 0).with(Metric::Syscalls, syscalls));
+    }
+    for (context, function, library, own) in [
+        (ROOT, "_PyEval", "/bin/python", 1500),
+        (work, "_PyEval", "/bin/python", 1000),
+        (work, "sort", "/lib/libc.so", 5000),
+        (work, "collect", "/bin/python", 2000),
+        (ROOT, "main", "/bin/python", 500),
+    ] {
+        let native = recording.natives.intern(Native { function: function.into(), library: library.into() });
+        recording.add_native(context, native, &instructions(own, 0));
+    }
+    profile
+}

@@ -126,6 +126,15 @@ An odd \` \<b\>
 }
 
 #[test]
+fn markdown_makes_no_link_of_an_address() {
+    let report = report(vec![sample::names(&["www.example.org", "app/WWW.py", "https://example.org"])]);
+    let text = written(&report, Format::Markdown, None);
+    for row in ["| www<!-- -->.example.org |", "| app/WWW<!-- -->.py |", "| https<!-- -->://example.org |"] {
+        assert!(text.contains(row), "{text}");
+    }
+}
+
+#[test]
 fn json_has_exact_numbers_nulls_and_inner_rows() {
     let mut report = report(vec![sample::ops(), sample::app_lines()]);
     report.fields.insert("verdict".into(), "same".into());
