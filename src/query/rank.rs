@@ -52,9 +52,7 @@ pub fn table<'a>(
     let nests_regions = view == View::Regions && total.cost != total.own_cost;
     if view == View::Regions {
         // Regions overlap, and leave some of the run out.
-        let own_cost = total.own_cost;
         total = priced.total;
-        total.own_cost = own_cost;
     }
 
     let (lead, all_time) = (layout.lead(), priced.all_time());
@@ -175,7 +173,7 @@ impl<'a> Ranking<'a> {
     fn summed(&self, caption: String, sum: &Measure, is_other: bool) -> Row {
         let layout = &self.request.layout;
         let figures = layout.figures().map(|field| match field {
-            Field::Cumulative | Field::TimeError if !is_other => Cell::Blank,
+            Field::Cumulative | Field::TimeError | Field::OwnCost if !is_other => Cell::Blank,
             _ => self.figure(field, None, sum, self.yardsticks.total),
         });
         field::caption(layout.labels, caption).chain(figures).collect::<Vec<_>>().into()
