@@ -55,6 +55,7 @@ pub unsafe fn make(local: &Local, next: usize, translated: usize, is_counted: bo
         _ => banking::bank(local),
     }
     local.resume.set(translated);
+    local.register(RCX).set(next);
     // SAFETY: the caller's contract.
     let result = unsafe {
         match number {
