@@ -10,6 +10,8 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize
 static LENGTH: AtomicUsize = AtomicUsize::new(0);
 /// Whether any thread has been given a block. Threads inherit the GS base, so from then on new ones have one too.
 static IN_USE: AtomicBool = AtomicBool::new(false);
+/// Whether GS has been left to the program.
+static ABANDONED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Block(usize);
@@ -52,16 +54,22 @@ impl Block {
     /// The calling thread's, or its creator's if it has none of its own.
     pub fn current() -> Option<Self> {
         // SAFETY: GS points at a block, which holds its own address.
-        IN_USE.load(Relaxed).then(|| Self(unsafe { segment::load(block::ADDRESS) }))
+        (IN_USE.load(Relaxed) && !ABANDONED.load(Relaxed))
+            .then(|| Self(unsafe { segment::load(block::ADDRESS) }))
     }
 
     /// Points the calling thread's GS base at it.
     pub fn make_current(self) -> bool {
         self.set(block::ADDRESS, self.0);
         // SAFETY: it is a block.
-        let is_set = unsafe { segment::set_base(self.0) };
+        let is_set = !ABANDONED.load(Relaxed) && unsafe { segment::set_base(self.0) };
         IN_USE.fetch_or(is_set, Relaxed);
         is_set
+    }
+
+    /// Leaves GS to the program: from now on no thread has a block. False if that was so already.
+    pub fn abandon_all() -> bool {
+        !ABANDONED.swap(true, Relaxed)
     }
 
     pub fn address(self) -> usize {

@@ -2,6 +2,7 @@
 
 use super::in_force::PLAN;
 use super::translation::{EmittedUop, mark_uop};
+use super::withdrawal::remember_trace;
 use crate::block::Block;
 use crate::memory::{self, Memory};
 use crate::natively::natively;
@@ -12,10 +13,11 @@ use crate::shared::layout::account;
 use crate::shared::wire::Wire;
 use crate::sys::{self, peek, poke};
 use crate::translator;
-use crate::x86_64::code::counted_jump;
+use crate::x86_64::code::{bypass_probes, counted_jump};
 use alloc::boxed::Box;
 use alloc::vec;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 /// The first 16 bytes of a `_PyUOpInstruction`.
 #[derive(Clone, Copy)]
@@ -168,13 +170,11 @@ unsafe fn write(template: &Template, at: usize, counters: [u32; 4], temperature:
 /// # Safety
 /// Only the JIT calls it.
 pub unsafe extern "C" fn emit(code: usize, data: usize, executor: usize, address: usize, state: usize) {
-    let (Some(jit), Some(block)) = (PLAN.get().and_then(|plan| plan.jit.as_ref()), Block::current()) else {
-        return;
-    };
+    let Some(jit) = PLAN.get().and_then(|plan| plan.jit.as_ref()) else { return };
     let arguments = Arguments { code, data, executor, address, state };
     // SAFETY: the JIT passes a live executor and instruction, and room for the enlarged stencil.
     unsafe {
-        let Some(emission) = natively(|| Emission::begin(jit, block, arguments)) else { return };
+        let Some(emission) = natively(|| Emission::begin(jit, arguments)) else { return };
         let body = code + emission.probes.before.code.len();
         sys::function::<extern "C" fn(usize, usize, usize, usize, usize)>(emission.stencil.emit)(
             body, data, executor, address, state,
@@ -203,6 +203,8 @@ struct Emission {
     account: u32,
     temperature: usize,
     detours: Vec<Detour>,
+    /// The trace's code and data, if this is its last uop.
+    completed: Option<Range<usize>>,
 }
 
 /// A jump out of a trace that is counted on its way.
@@ -219,20 +221,12 @@ impl Emission {
     /// between calls.
     unsafe fn begin(
         jit: &'static JitPlan,
-        block: Block,
         Arguments { code, data, executor, address, state }: Arguments,
     ) -> Option<Self> {
         // SAFETY: the caller's contract.
         unsafe {
             let instruction: Instruction = peek(address);
             let (stencil, probes) = jit.stencil(instruction.uop())?;
-            let mut compiling = if peek::<usize>(executor + jit.trace) == address {
-                jit.begin(code, executor, address, state).map(Box::new)
-            } else {
-                Some(block.get::<usize>(head::COMPILING) as *mut Compiling)
-                    .filter(|raw| !raw.is_null())
-                    .map(|raw| Box::from_raw(raw))
-            };
             let temperature =
                 jit.exit(executor, instruction, probes.exit_in_oparg).wrapping_add(jit.temperature);
             let mut emission = Self {
@@ -243,6 +237,15 @@ impl Emission {
                 account: 0,
                 temperature,
                 detours: Vec::new(),
+                completed: None,
+            };
+            let Some(block) = Block::current() else { return Some(emission) };
+            let mut compiling = if peek::<usize>(executor + jit.trace) == address {
+                jit.begin(code, executor, address, state).map(Box::new)
+            } else {
+                Some(block.get::<usize>(head::COMPILING) as *mut Compiling)
+                    .filter(|raw| !raw.is_null())
+                    .map(|raw| Box::from_raw(raw))
             };
             if compiling.as_deref_mut().and_then(|compiling| emission.take_step(compiling, data)).is_none() {
                 memory::with(|memory| memory.fault(vm_fault::STRANGE_LAYOUT));
@@ -267,6 +270,11 @@ impl Emission {
         room.extend(
             (0..self.probes.detours).map(|index| data + self.stencil.data_size + index * DETOUR_SIZE),
         );
+        if *next == steps.len() {
+            let end = data + self.stencil.data_size + self.probes.detours * DETOUR_SIZE;
+            // SAFETY: the caller's contract; the array starts with the trace's own address.
+            self.completed = Some(unsafe { peek(*starts) }..end);
+        }
         for edge in step.jump.iter().chain(&step.error) {
             if edge.counter != 0 && edge.counter != steps[edge.to as usize].entry {
                 // The stencil looks its jump up in the array, so for this one call it finds the detour there.
@@ -286,18 +294,23 @@ impl Emission {
     /// # Safety
     /// The stencil has been written, after room for the first probe at `code`.
     unsafe fn finish(self, code: usize) {
-        let Self { uop, stencil, probes, counters, account, temperature, detours } = self;
+        let Self { uop, stencil, probes, counters, account, temperature, detours, completed } = self;
         let body = code + probes.before.code.len()..code + probes.before.code.len() + stencil.code_size;
         // SAFETY: the caller's contract. A trace ends in a uop that is never reached.
         unsafe {
             write(&probes.before, code, counters, temperature);
             write(&probes.after, body.end, counters, temperature);
             detours.iter().rev().for_each(|detour| poke(detour.start, detour.original));
+            let written = [code..body.start, body.end..body.end + probes.after.code.len()];
             if translator::is_running() {
                 let account = if account == 0 { head::SPARE } else { account };
                 let emitted =
                     EmittedUop { uop, account, whole: code..body.end + probes.after.code.len(), body };
                 mark_uop(emitted, detours.iter().map(|detour| detour.address..detour.address + DETOUR_SIZE));
+            }
+            completed.into_iter().for_each(|trace| remember_trace(trace));
+            if Block::current().is_none() {
+                written.into_iter().for_each(|probe| bypass_probes(probe));
             }
         }
     }

@@ -8,10 +8,11 @@ mod objects;
 mod sites;
 mod startup;
 mod translation;
+mod withdrawal;
 
 use crate::block::Block;
 use crate::memory::{self, Memory};
-use crate::shared::cpython::{ARENA_SIZE, Greeting, Pages, Patch, Plan, head, marker, vm_fault};
+use crate::shared::cpython::{ARENA_SIZE, Greeting, Plan, head, marker, vm_fault};
 use crate::shared::layout::{PAGE, block};
 use crate::shared::messages::vm;
 use crate::shared::wire::Wire;
@@ -19,6 +20,7 @@ use crate::sys::{self, call, peek, poke, syscall};
 use crate::threads::{self, VmHooks};
 use alloc::vec::Vec;
 use in_force::PLAN;
+use withdrawal::{while_writable, withdraw};
 
 static HOOKS: VmHooks = VmHooks { occupied: |own| own.set(head::HELPER, helper::address()), before_exit };
 
@@ -54,56 +56,27 @@ fn reserve_arena(image_start: usize) -> Option<usize> {
 /// # Safety
 /// The plan is for this process and `arena`, and the interpreter has not started.
 unsafe fn install(plan: &mut Plan, arena: usize) -> Option<()> {
-    const READ_EXECUTE: usize = 5;
     // SAFETY: the host read the addresses from this process's interpreter, which has not started; the words are
     // changed only if all hold what the host saw there. The stubs fit the arena.
     unsafe {
         sys::poke_bytes(arena, plan.stubs.get(..plan.stubs.len().min(ARENA_SIZE))?);
-        let is_ready = syscall(call::MPROTECT, [arena, ARENA_SIZE, READ_EXECUTE]).is_some()
+        let is_ready = syscall(call::MPROTECT, [arena, ARENA_SIZE, sys::READ_EXECUTE]).is_some()
             && plan.patches.iter().all(|patch| peek::<u64>(patch.address) == patch.expected)
-            && while_unsealed(plan, || {}).is_some();
+            && while_writable(&plan.sealed, || {}).is_some();
         if !is_ready {
             return memory::with(|memory| memory.fault(vm_fault::NOT_AS_PLANNED));
         }
         if let Some(translation) = &plan.translation {
-            let translated = translation::prepare(translation, arena, restore_dispatch)?;
+            let translated = translation::prepare(translation, arena, withdraw)?;
             for patch in &mut plan.patches {
                 let gate = translation.gates.binary_search_by_key(&(patch.value as usize), |gate| gate.stub);
                 patch.value = gate.map_or(patch.value, |index| translated[index] as u64);
             }
         }
-        while_unsealed(plan, || plan.patches.iter().for_each(|patch| poke(patch.address, patch.value)))
-    }
-}
-
-/// Runs `change` while the pages of the plan's patches are writable, if they can be made so.
-///
-/// # Safety
-/// The plan is for this process.
-unsafe fn while_unsealed(plan: &Plan, change: impl FnOnce()) -> Option<()> {
-    // SAFETY: the caller's contract.
-    let protect = |pages: &Pages, more| unsafe {
-        syscall(call::MPROTECT, [pages.start, pages.length, pages.protection | more])
-    };
-    let changed = plan.sealed.iter().all(|pages| protect(pages, sys::READ_WRITE).is_some()).then(change);
-    plan.sealed.iter().for_each(|pages| _ = protect(pages, 0));
-    changed
-}
-
-/// Points the dispatch tables at the handlers again.
-fn restore_dispatch() {
-    let Some((plan, translation)) = PLAN.get().and_then(|plan| Some((plan, plan.translation.as_ref()?)))
-    else {
-        return;
-    };
-    let is_dispatch =
-        |patch: &&Patch| translation.gates.iter().any(|gate| gate.handler as u64 == patch.expected);
-    // SAFETY: each word is one that was patched, and either of its values leads to the handler.
-    unsafe {
-        while_unsealed(plan, || {
-            plan.patches.iter().filter(is_dispatch).for_each(|patch| poke(patch.address, patch.expected))
+        while_writable(&plan.sealed, || {
+            plan.patches.iter().for_each(|patch| poke(patch.address, patch.value))
         })
-    };
+    }
 }
 
 fn before_exit(memory: &Memory, own: Block) {

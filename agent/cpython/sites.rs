@@ -239,8 +239,9 @@ impl Tracker<'_> {
 /// # Safety
 /// Only the interpreter calls it, with a code object to free.
 pub unsafe extern "C" fn free_code(address: usize) {
-    let (Some(plan), Some(block)) = (PLAN.get(), Block::current()) else { return };
+    let Some(plan) = PLAN.get() else { return };
     memory::with(|memory| {
+        let Some(block) = Block::current() else { return };
         let mut codes = CODES.lock();
         if plan.objects.is_finalizing() && block.get::<u32>(head::BENEATH) != 0 {
             // Built-in code lies among the interpreter's data and is never freed. Look again only if more has run.

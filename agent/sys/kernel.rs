@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 
 pub const READ_WRITE: usize = 3;
+pub const READ_EXECUTE: usize = 5;
 pub const ALL_ACCESS: usize = 7;
 pub const MAP_SHARED: usize = 1;
 pub const MAP_PRIVATE_ANONYMOUS: usize = 0x4022;

@@ -130,6 +130,14 @@ pub fn gaps<'a>(range: Range<usize>, areas: impl Iterator<Item = &'a Area>) -> V
     found
 }
 
+/// The mappings of no file that can be read and run, and not written.
+pub fn sealed_generated_code() -> Vec<Range<usize>> {
+    let wanted = Access { protection: READ | EXECUTE, shared: false, from_file: false };
+    let maps = read_maps().unwrap_or_default();
+    let mappings = maps.split(|&byte| byte == b'\n').filter_map(parse_line);
+    mappings.filter(|&(_, access)| access == wanted).map(|(range, _)| range).collect()
+}
+
 fn read_maps() -> Option<Vec<u8>> {
     const READ_ONLY_CLOEXEC: usize = 0o200_0000;
     let mut text = Vec::new();
@@ -157,7 +165,8 @@ fn parse_line(line: &[u8]) -> Option<(Range<usize>, Access)> {
     let &[read, write, execute, sharing] = words.next()? else { return None };
     let bit = |letter, bit| if letter == b'-' { 0 } else { bit };
     let protection = bit(read, READ) | bit(write, WRITE) | bit(execute, EXECUTE);
-    Some((range, Access { protection, shared: sharing == b's', from_file: words.nth(3).is_some() }))
+    let from_file = words.nth(3).is_some_and(|name| !name.starts_with(b"[anon"));
+    Some((range, Access { protection, shared: sharing == b's', from_file }))
 }
 
 #[cfg(test)]

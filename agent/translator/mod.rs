@@ -23,6 +23,7 @@ mod translate;
 mod unit;
 mod usual_path;
 
+pub use areas::sealed_generated_code;
 pub use banking::Accounts;
 pub use marks::{Marks, Opening, Owner};
 pub use onward::is_running;

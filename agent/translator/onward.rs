@@ -14,7 +14,7 @@ pub struct Departures {
     pub to_fault: [usize; 2],
     /// The same, with all of the program's registers.
     pub for_good: [usize; 2],
-    /// Takes every pointer to translated code out of the VM.
+    /// Takes every probe, and every pointer to translated code, out of the VM.
     pub release_vm: fn(),
 }
 

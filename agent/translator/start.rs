@@ -32,7 +32,7 @@ pub struct Setup<'a> {
     pub gates: &'a [usize],
     /// Whether each C function is to have a counter.
     pub counts_functions: bool,
-    /// Takes every pointer to translated code out of the VM.
+    /// Takes every probe, and every pointer to translated code, out of the VM.
     pub release_vm: fn(),
 }
 

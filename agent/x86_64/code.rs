@@ -1,6 +1,7 @@
 //! The machine code that the agent has or writes, beside what comes in a plan.
 
 use core::arch::naked_asm;
+use core::ops::Range;
 
 /// What a probe can ask for help.
 pub trait Helper {
@@ -69,6 +70,30 @@ pub fn counted_jump(at: usize, counter: u32, to: usize) -> [u8; 14] {
     code[5..9].copy_from_slice(&counter.to_le_bytes());
     code[10..].copy_from_slice(&distance.to_le_bytes());
     code
+}
+
+/// Has a trace jump over each instruction by which its probes use GS. One store changes each, so other threads may
+/// be running it.
+///
+/// # Safety
+/// The memory is writable.
+pub unsafe fn bypass_probes(code: Range<usize>) {
+    const SHORT_JUMP: u8 = 0xeb;
+    for at in code.clone() {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let length = match *core::slice::from_raw_parts(at as *const u8, code.end - at) {
+                // inc qword gs:[counter]
+                [0x65, 0x48, 0xff, 0x04, 0x25, ..] => 9,
+                // mov dword gs:[word], number
+                [0x65, 0xc7, 0x04, 0x25, ..] => 12,
+                // cmp qword gs:[counter], 0; jne over a call for help
+                [0x65, 0x48, 0x83, 0x3c, 0x25, _, _, _, _, 0, 0x75, call @ ..0x70, ..] => 12 + call,
+                _ => continue,
+            };
+            (at as *mut u16).write_unaligned(u16::from_le_bytes([SHORT_JUMP, length - 2]));
+        }
+    }
 }
 
 /// The code of a function object whose pointer has `TAG`, in SBCL's calling convention: RAX is the object and RCX

@@ -29,7 +29,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-const FAULTS: [(u64, &str); 2] = [
+const FAULTS: [(u64, &str); 3] = [
+    (fault::USES_GS, "took the GS register, which opcost counts through, and ran uncounted from then on"),
     (
         fault::NO_ROOM,
         "ran out of room for counters; raise its limit on address space, or profile less at a time",

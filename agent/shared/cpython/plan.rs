@@ -58,6 +58,8 @@ wire_structs! {
         pub stubs: Vec<u8>,
         /// The words to change.
         pub patches: Vec<Patch>,
+        /// How many of those, from the first, are entries of dispatch tables.
+        pub dispatches: usize,
         /// The read-only pages that those words are in.
         pub sealed: Vec<Pages>,
         /// How to read the interpreter's objects.

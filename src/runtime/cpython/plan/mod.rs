@@ -117,6 +117,7 @@ impl Planner<'_> {
         Ok(Plan {
             stubs: arena.code.clone(),
             patches,
+            dispatches: arena.stubs.iter().map(|stub| stub.entries.len()).sum(),
             sealed,
             objects,
             sites: self.sites(),
