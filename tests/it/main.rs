@@ -4,6 +4,7 @@ mod analysis;
 mod architecture;
 mod cpython;
 mod exhaustion;
+mod instructions;
 mod portability;
 mod pystats;
 mod readme;
