@@ -89,6 +89,14 @@ pub enum Meaning {
     Library,
     /// Cost, or its change.
     Cost,
+    /// Cost with that of all that was called. In a comparison of calls, the head's.
+    Inclusive,
+    /// The same in the base.
+    BaseInclusive,
+    /// How many callers a row of a tree has above it.
+    Depth,
+    /// Any text, if the row's line is the base's and the head's file no longer has it.
+    Deleted,
     /// A share, summed down the rows in their first order.
     Cumulative,
     /// Executions, or their change.

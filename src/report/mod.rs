@@ -11,6 +11,6 @@ pub use cell::Cell;
 pub use column::{Audience, Column, Kind, Meaning};
 pub use medium::Medium;
 pub use rows::Stream;
-pub use table::{Code, Report, Row, Rows, Source, Table};
+pub use table::{Code, Report, Row, Rows, Source, Table, Tone, Topic};
 pub(crate) use text::group_digits;
 pub use text::{grouped, harmless};

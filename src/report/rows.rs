@@ -39,6 +39,7 @@ impl<R: Rows> Report<R> {
         Report {
             title: self.title.clone(),
             notes: self.notes.clone(),
+            tone: self.tone,
             tables: self.tables.iter().map(stored).collect(),
             fields: self.fields.clone(),
             sources: self.sources.clone(),

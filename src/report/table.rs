@@ -12,12 +12,40 @@ pub struct Report<R = Vec<Row>> {
     pub title: String,
     /// Sentences shown before the tables: a verdict, warnings.
     pub notes: Vec<String>,
+    /// How it came out, if the first note is a verdict.
+    pub tone: Option<Tone>,
     /// The tables, in order.
     pub tables: Vec<Table<R>>,
     /// More values for programs. People read the same in `notes`.
     pub fields: serde_json::Map<String, serde_json::Value>,
     /// Source text, by the files of the tables of [`Code::Lines`].
     pub sources: BTreeMap<String, Source>,
+}
+
+/// How a verdict came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    /// All is well.
+    Good,
+    /// Something is wrong.
+    Bad,
+    /// It could not be told.
+    Unsure,
+}
+
+/// The question that a table answers, by which a web page groups them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// What is the answer, in short?
+    Overview,
+    /// Where in the program is the cost?
+    Where,
+    /// What did the runtime do?
+    What,
+    /// Why did it not do that faster?
+    Why,
 }
 
 /// One source file, as it is now.
@@ -38,8 +66,8 @@ impl Default for Report {
 impl<R> Report<R> {
     /// A report with no tables yet.
     pub fn titled(title: impl Into<String>) -> Self {
-        let (notes, tables, fields, sources) = Default::default();
-        Self { title: title.into(), notes, tables, fields, sources }
+        let (notes, tone, tables, fields, sources) = Default::default();
+        Self { title: title.into(), notes, tone, tables, fields, sources }
     }
 
     /// Each table, with the headings that begin at it and their depths: a section is opened once.
@@ -66,6 +94,8 @@ pub struct Table<R = Vec<Row>> {
     pub runtime: Option<String>,
     /// Its heading, after those of the sections that it is in.
     pub headings: Vec<String>,
+    /// The question that it answers.
+    pub topic: Option<Topic>,
     /// The code that its rows divide a total among, if they do.
     pub code: Option<Code>,
     /// The columns.
@@ -90,12 +120,14 @@ pub enum Code {
     Lines,
     /// Functions of machine code.
     Native,
+    /// A tree of calls, with each row before those of its callees.
+    Calls,
 }
 
 impl Default for Table {
     fn default() -> Self {
         let (view, runtime, headings, code, columns, rows, other, total, notes, fields) = Default::default();
-        Self { view, runtime, headings, code, columns, rows, other, total, notes, fields }
+        Self { view, runtime, headings, topic: None, code, columns, rows, other, total, notes, fields }
     }
 }
 
@@ -106,6 +138,7 @@ impl<R> Table<R> {
             view: self.view.clone(),
             runtime: self.runtime.clone(),
             headings: self.headings.clone(),
+            topic: self.topic,
             code: self.code,
             columns: self.columns.clone(),
             rows,
