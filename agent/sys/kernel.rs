@@ -157,3 +157,13 @@ pub fn allows_writable_code() -> bool {
         page.and_then(|page| syscall(call::MUNMAP, [page, 1])).is_some()
     }
 }
+
+/// The size of a huge page.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// Fewer faults, and fewer misses in the processor's cache of pages. The system may not grant them.
+pub fn ask_for_huge_pages(start: usize, length: usize) {
+    const MADV_HUGEPAGE: usize = 14;
+    // SAFETY: it changes no contents.
+    unsafe { syscall(call::MADVISE, [start, length, MADV_HUGEPAGE]) };
+}

@@ -13,7 +13,7 @@ use crate::x86_64::local::Register;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-const HALF: usize = 2 << 20;
+const HALF: usize = sys::HUGE_PAGE;
 const REGION: usize = 2 * HALF;
 const MOST_REGIONS: usize = 256;
 /// Any two places that are this near a third can reach each other.
@@ -204,7 +204,6 @@ impl Cache {
     }
 
     fn add_region(&mut self, glue: Glue, anchor: usize) -> Result<usize, Stop> {
-        const MADV_HUGEPAGE: usize = 14;
         // Above a program that was linked at a low address, its heap needs room to grow.
         let steps = 1..NEAR / STRIDE;
         let below =
@@ -218,7 +217,7 @@ impl Cache {
         let mut code = unsafe {
             syscall(call::MPROTECT, [start, REGION, sys::ALL_ACCESS])
                 .ok_or(Stop::Aside(fault::NO_WRITABLE_CODE))?;
-            syscall(call::MADVISE, [start, HALF, MADV_HUGEPAGE]);
+            sys::ask_for_huge_pages(start, REGION);
             Assembler::new(start..start + PAGE)
         };
         glue.return_routine(&mut code);

@@ -2,7 +2,7 @@
 
 use super::state::Stop;
 use crate::shared::layout::fault;
-use crate::sys::{self, call, syscall};
+use crate::sys::{self, HUGE_PAGE, call, syscall};
 use crate::x86_64::crossing;
 use crate::x86_64::local::Unbanked;
 use crate::x86_64::tables::{LARGEST_ADDEND, SLOTS, Tables, Target, Transfer, bucket};
@@ -28,15 +28,25 @@ fn map_low(length: usize) -> Result<Range<usize>, Stop> {
     start.map(|start| start..start + length).ok_or(Stop::Aside(fault::NO_ROOM_FOR_CODE))
 }
 
+/// # Safety
+/// The memory is aligned zeros, and stays mapped.
+unsafe fn targets_in(memory: Range<usize>) -> &'static [Target] {
+    // SAFETY: the caller's contract; all zeros is a valid target.
+    unsafe { core::slice::from_raw_parts(memory.start as _, memory.len() / size_of::<Target>()) }
+}
+
 fn low_address(target: &Target) -> u32 {
     &raw const *target as usize as u32
 }
 
 impl Targets {
     pub fn new(watched_calls: &[usize]) -> Result<Self, Stop> {
-        let mapping = map_low(size_of::<Tables>())?;
-        // SAFETY: all zeros is a valid value, and the mapping is never removed.
-        let tables = unsafe { &mut *(mapping.start as *mut Tables) };
+        let mapping = map_low(2 * HUGE_PAGE)?;
+        let start = mapping.start.next_multiple_of(HUGE_PAGE);
+        sys::ask_for_huge_pages(start, HUGE_PAGE);
+        // SAFETY: all zeros is a valid value of both, and the mapping is never removed.
+        let (tables, unused) =
+            unsafe { (&mut *(start as *mut Tables), targets_in(start + size_of::<Tables>()..start + HUGE_PAGE)) };
         for (index, amount) in (-LARGEST_ADDEND..=LARGEST_ADDEND).map(i64::from).enumerate() {
             tables.addends[0][index] = Unbanked { own: amount, called: 0 };
             tables.addends[1][index] = Unbanked { own: 0, called: amount };
@@ -47,8 +57,8 @@ impl Targets {
         watched_calls.iter().for_each(|&number| tables.watched_calls[number] = true);
         let empty = low_address(&tables.no_target);
         tables.lookups.iter_mut().for_each(|lookup| lookup.slots.fill_with(|| empty.into()));
-        crossing::TABLES.store(mapping.start, Relaxed);
-        Ok(Self { tables, unused: &[], mappings: [mapping].into() })
+        crossing::TABLES.store(start, Relaxed);
+        Ok(Self { tables, unused, mappings: [mapping].into() })
     }
 
     /// The target for an address, live or dead.
@@ -88,8 +98,7 @@ impl Targets {
         if self.unused.is_empty() {
             let mapping = map_low(BATCH)?;
             // SAFETY: all zeros is a valid target, and the mapping is never removed.
-            self.unused =
-                unsafe { core::slice::from_raw_parts(mapping.start as _, BATCH / size_of::<Target>()) };
+            self.unused = unsafe { targets_in(mapping.clone()) };
             self.mappings.push(mapping);
         }
         self.unused.split_off_first().ok_or(Stop::Aside(fault::NO_ROOM_FOR_CODE))
