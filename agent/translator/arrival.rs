@@ -150,7 +150,7 @@ impl Fragment<'_> {
         }
         if opening == Opening::Native {
             self.exit(ExitKind::Native);
-            self.return_to_caller();
+            self.glue.return_to_caller(&mut self.cursor.code);
             return Ok(Flow::End);
         }
         if let Some(block) = self.unit.blocks.find(self.address, false) {

@@ -31,10 +31,10 @@ pub enum Situation {
     InProbe,
     /// They are about to repeat a string instruction, which has been charged for RCX shifted by this.
     Repeating { shift: u8 },
-    /// They find the target of a transfer, with the lookup's registers borrowed.
+    /// They find the target of a transfer, with RCX borrowed.
     LookingUp,
-    /// They push a return address, and then call.
-    Calling,
+    /// They push a return address, and then call. If that is by a lookup, RCX is borrowed.
+    Calling { looks_up: bool },
     /// They are one instruction, for which these have been borrowed.
     Borrowing { vector: Vector15, register: Option<Register> },
 }
@@ -129,8 +129,8 @@ impl Chunk {
         self.header().unit
     }
 
-    /// The routine that finishes a return starts its region.
-    pub fn return_routine(self) -> usize {
+    /// The start of its region, which has the routines for a miss.
+    pub fn region(self) -> usize {
         self.0 / REGION * REGION
     }
 }
@@ -220,7 +220,7 @@ impl Cache {
             sys::ask_for_huge_pages(start, REGION);
             Assembler::new(start..start + PAGE)
         };
-        glue.return_routine(&mut code);
+        glue.miss_routines(&mut code);
         self.regions.push(Region { start, used: PAGE, free: Vec::new() });
         Ok(self.regions.len() - 1)
     }
@@ -228,7 +228,7 @@ impl Cache {
     /// # Safety
     /// No thread is running the chunk's code, or will.
     pub unsafe fn release(&mut self, chunk: Chunk) {
-        let region = self.regions.iter_mut().find(|region| region.start == chunk.return_routine());
+        let region = self.regions.iter_mut().find(|region| region.start == chunk.region());
         region.into_iter().for_each(|region| region.free.push(chunk));
     }
 

@@ -9,6 +9,7 @@ use super::unit::Unit;
 use crate::lock::Lock;
 use crate::shared::layout::fault;
 use crate::x86_64::glue::Glue;
+use crate::x86_64::tables::ADDRESS_LIMIT;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use core::ops::Range;
@@ -49,7 +50,7 @@ impl Engine {
         }
         let area =
             self.areas.find(address).filter(|area| area.access.is_executable()).ok_or(Stop::NotCode)?;
-        if !area.access.is_readable() {
+        if !area.access.is_readable() || area.range.end > ADDRESS_LIMIT {
             return Err(Stop::Aside(fault::UNREADABLE_CODE));
         }
         Ok(area.unit.unwrap_or_else({

@@ -5,6 +5,7 @@ use super::cache::{Cursor, Exit, ExitKind, Handle, Situation};
 use super::engine::Engine;
 use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
+use super::targets::Translation;
 use super::unit::{Joining, Unit};
 use crate::x86_64::assembler::{Assembler, Link};
 use crate::x86_64::decode::Bytes;
@@ -67,7 +68,7 @@ pub struct Fragment<'a> {
     /// Whether the next run starts an op.
     pub opens_op: bool,
     pub open: Vec<Edge>,
-    /// The program's return addresses, and their translations.
+    /// The program's return addresses, and their landings.
     pub returns: Vec<(usize, usize)>,
 }
 
@@ -108,8 +109,9 @@ impl<'a> Fragment<'a> {
     pub fn finish(mut self) -> Result<usize, Stop> {
         self.close_edges();
         self.unit.cursor = Some(self.cursor);
-        for (address, code) in self.returns {
-            self.unit.targets.push(self.engine.targets.publish(Transfer::Jump, address, code)?);
+        for (address, landing) in self.returns {
+            let translation = Translation::at_landing(landing);
+            self.unit.targets.push(self.engine.targets.publish(Transfer::Jump, address, translation)?);
         }
         Ok(self.entry)
     }
@@ -275,22 +277,25 @@ impl<'a> Fragment<'a> {
         self.write_exit(link, self.exit_here(kind));
     }
 
-    /// Puts the translation of a target where [`Glue::go_to_target`] finds it. All must be settled.
-    pub fn look_up(&mut self, source: Source<'_>, transfer: Transfer) {
-        self.glue.borrow(&mut self.cursor.code, 3);
+    /// Gets ready for [`Glue::go_through_slot`]. All must be settled.
+    pub fn look_up(&mut self, source: Source<'_>) {
+        self.glue.borrow(&mut self.cursor.code, 1);
         self.note(Situation::LookingUp);
         self.glue.load_target(&mut self.cursor.code, source);
         self.cursor.end_note();
-        self.glue.look_up(&mut self.cursor.code, transfer);
+        self.glue.choose_slot(&mut self.cursor.code);
     }
 
     pub fn jump_by_lookup(&mut self, source: Source<'_>) {
-        self.look_up(source, Transfer::Jump);
-        self.glue.go_to_target(&mut self.cursor.code, Transfer::Jump);
+        self.look_up(source);
+        self.glue.go_through_slot(&mut self.cursor.code, Transfer::Jump);
     }
 
-    pub fn return_to_caller(&mut self) {
-        self.glue.return_to_caller(&mut self.cursor.code, self.cursor.chunk.return_routine());
+    /// Writes a landing for `address`, and returns where it is.
+    pub fn landing(&mut self, address: usize, transfer: Transfer) -> usize {
+        let landing = self.cursor.code.here();
+        self.glue.landing(&mut self.cursor.code, address, transfer, self.cursor.chunk.region());
+        landing
     }
 
     pub fn is_in_unit(&self, address: usize) -> bool {

@@ -10,7 +10,7 @@ use crate::shared::layout::fault;
 use crate::sys::{self, peek};
 use crate::x86_64::assembler::{Head, Link};
 use crate::x86_64::crossing::exit;
-use crate::x86_64::local::{Local, R10, R11};
+use crate::x86_64::local::Local;
 use crate::x86_64::tables::Transfer;
 
 /// The length of the instruction that makes a system call.
@@ -32,7 +32,9 @@ pub unsafe extern "C" fn serve() {
             exit::CLONED => tasks::after_clone(local),
             miss if miss.wrapping_sub(exit::MISS) < 2 => {
                 let transfer = if miss == exit::MISS { Transfer::Jump } else { Transfer::Call };
-                local.register(R10).set(onward::code_for(local, transfer, local.register(R11).get()));
+                let address = local.target.get();
+                let code = while_running(|engine| engine.add_landing(transfer, address));
+                local.resume.set(code.unwrap_or_else(|stop| onward::depart(local, stop, transfer, address)));
             }
             handle => {
                 if let Ok((exit, chunk, rest)) = engine::with(|engine| Ok(engine.cache.exit(Handle(handle))))

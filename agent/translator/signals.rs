@@ -11,7 +11,7 @@ use super::{banking, onward};
 use crate::sys::{self, call, peek, syscall};
 use crate::x86_64::crossing::{OPEN_TO_SIGNALS, return_from_signal, signal_handler, then};
 use crate::x86_64::decode::{Vector15, decode};
-use crate::x86_64::local::{LOOKUP_REGISTERS, Local, RAX, RCX, RSP, Register};
+use crate::x86_64::local::{Local, RAX, RCX, RSP, Register};
 use crate::x86_64::signal_frame::{Context, HANDLER_FLAGS, Info};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -203,13 +203,13 @@ fn restore(local: &Local, context: &mut Context, position: &Position, vector: [u
                 ((context.repeats_left() >> shift) as i64).wrapping_neg(),
             );
         }
-        Situation::LookingUp => {
-            LOOKUP_REGISTERS
-                .iter()
-                .zip(&local.borrowed)
-                .for_each(|(&name, value)| *context.register(name) = value.get());
+        Situation::LookingUp => *context.register(RCX) = local.borrowed[0].get(),
+        Situation::Calling { looks_up } => {
+            *context.register(RSP) += if position.offset > 0 { 8 } else { 0 };
+            if looks_up {
+                *context.register(RCX) = local.borrowed[0].get();
+            }
         }
-        Situation::Calling => *context.register(RSP) += if position.offset > 0 { 8 } else { 0 },
         Situation::Borrowing { vector: lent, register } => {
             register.into_iter().for_each(|register| *context.register(register) = local.spare.get());
             if lent != Vector15::Untouched {

@@ -8,7 +8,7 @@ use super::engine::{self, ENGINE, Engine, VM_UNIT};
 use super::marks::{Marks, Opening, Owner};
 use super::onward::{DEPARTURES, Departures, RUNNING, is_running};
 use super::state::{State, Stop};
-use super::targets::Targets;
+use super::targets::{Targets, Translation};
 use super::{actions, serve, signals, system_calls, tasks};
 use crate::block::Block;
 use crate::shared::layout::fault;
@@ -95,10 +95,11 @@ fn try_to_prepare(
 fn write_routines(engine: &mut Engine, near: usize, release_vm: fn()) -> Result<(), Stop> {
     let glue = engine.glue;
     let mut cursor = engine.cache.new_chunk(glue, 0, near, near, true)?;
-    let (return_routine, code) = (cursor.chunk.return_routine(), &mut cursor.code);
+    let (misses, code) = (cursor.chunk.region(), &mut cursor.code);
     glue.tables.open_scope.store(code.here(), Relaxed);
-    let closing = glue.scope_routine(code, return_routine);
-    engine.targets.publish(Transfer::Jump, crossing::scope_return_address(), closing)?;
+    let return_address = crossing::scope_return_address();
+    let closing = glue.scope_routine(code, return_address, misses);
+    engine.targets.publish(Transfer::Jump, return_address, Translation::at_landing(closing))?;
     let [to_fault, for_good] = [false, true].map(|for_good| {
         let called = code.here();
         glue.drop_own_return_address(code);

@@ -4,14 +4,30 @@ use super::state::Stop;
 use crate::shared::layout::fault;
 use crate::sys::{self, HUGE_PAGE, call, syscall};
 use crate::x86_64::crossing;
+use crate::x86_64::glue::Glue;
 use crate::x86_64::local::Unbanked;
 use crate::x86_64::tables::{LARGEST_ADDEND, SLOTS, Tables, Target, Transfer, bucket};
 use alloc::vec::Vec;
 use core::ops::Range;
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// Targets are mapped this many bytes at a time.
 const BATCH: usize = 256 << 10;
+
+/// The two ways into the translation of a target.
+#[derive(Clone, Copy)]
+pub struct Translation {
+    pub code: usize,
+    /// For lookups, or 0.
+    pub landing: usize,
+}
+
+impl Translation {
+    /// One whose code follows its landing.
+    pub fn at_landing(landing: usize) -> Self {
+        Self { code: landing + Glue::LANDING_SIZE, landing }
+    }
+}
 
 pub struct Targets {
     pub tables: &'static Tables,
@@ -53,10 +69,10 @@ impl Targets {
         }
         tables.enter = crossing::enter as *const () as usize;
         tables.miss = [crossing::miss::<0> as *const () as usize, crossing::miss::<1> as *const () as usize];
-        tables.no_target.key = Target::DEAD.into();
         watched_calls.iter().for_each(|&number| tables.watched_calls[number] = true);
-        let empty = low_address(&tables.no_target);
-        tables.lookups.iter_mut().for_each(|lookup| lookup.slots.fill_with(|| empty.into()));
+        for (lookup, miss) in tables.lookups.iter_mut().zip(tables.miss) {
+            lookup.slots.fill_with(|| miss.into());
+        }
         crossing::TABLES.store(start, Relaxed);
         Ok(Self { tables, unused, mappings: [mapping].into() })
     }
@@ -67,25 +83,27 @@ impl Targets {
         let follow = |low: u32| unsafe { (low as usize as *const Target).as_ref() };
         let first = self.tables.lookups[transfer as usize].buckets[bucket(address)].load(Relaxed);
         core::iter::successors(follow(first), |target| follow(target.next.load(Relaxed)))
-            .find(|target| (target.key.load(Relaxed) ^ address.wrapping_neg()) & !Target::DEAD == 0)
+            .find(|target| target.address.load(Relaxed) & !Target::DEAD == address)
     }
 
-    pub fn find(&self, transfer: Transfer, address: usize) -> Option<usize> {
+    pub fn find(&self, transfer: Transfer, address: usize) -> Option<Translation> {
         let target = self.entry(transfer, address)?;
-        (target.key.load(Relaxed) == address.wrapping_neg()).then(|| target.code.load(Relaxed))
+        let translation = Translation { code: target.code.load(Relaxed), landing: target.landing.load(Relaxed) };
+        (target.address.load(Relaxed) == address).then_some(translation)
     }
 
-    /// Lets every thread go to `code`, which is complete, for `address`.
+    /// Lets every thread go to a translation, which is complete, for `address`.
     pub fn publish(
         &mut self,
         transfer: Transfer,
         address: usize,
-        code: usize,
+        Translation { code, landing }: Translation,
     ) -> Result<&'static Target, Stop> {
         let known = self.entry(transfer, address);
         let target = known.map_or_else(|| self.fresh(), Ok)?;
         target.code.store(code, Release);
-        target.key.store(address.wrapping_neg(), Release);
+        target.landing.store(landing, Release);
+        target.address.store(address, Release);
         if known.is_none() {
             let bucket = &self.tables.lookups[transfer as usize].buckets[bucket(address)];
             target.next.store(bucket.load(Relaxed), Relaxed);
@@ -106,21 +124,18 @@ impl Targets {
 
     /// Makes lookups miss a target.
     pub fn withdraw(&self, target: &Target) {
-        let key = target.key.load(Relaxed);
-        let address = (key | Target::DEAD).wrapping_neg();
-        target.key.store(key & !Target::DEAD, Release);
-        for lookup in &self.tables.lookups {
-            let empty = low_address(&self.tables.no_target);
-            let _ =
-                lookup.slots[address % SLOTS].compare_exchange(low_address(target), empty, Relaxed, Relaxed);
+        // A miss that is filling the slot just now looks at the address again afterwards.
+        let address = target.address.fetch_or(Target::DEAD, SeqCst);
+        for (lookup, miss) in self.tables.lookups.iter().zip(self.tables.miss) {
+            lookup.slots[address % SLOTS].store(miss, SeqCst);
         }
     }
 
     /// Makes every lookup miss.
     pub fn withdraw_all(&self) {
-        for lookup in &self.tables.lookups {
+        for (lookup, miss) in self.tables.lookups.iter().zip(self.tables.miss) {
             lookup.buckets.iter().for_each(|bucket| bucket.store(0, Relaxed));
-            lookup.slots.iter().for_each(|slot| slot.store(low_address(&self.tables.no_target), Relaxed));
+            lookup.slots.iter().for_each(|slot| slot.store(miss, Relaxed));
         }
     }
 

@@ -6,6 +6,7 @@ use super::engine::{Engine, VM_UNIT};
 use super::fragment::Fragment;
 use super::marks::Owner;
 use super::state::{State, Stop};
+use super::targets::Translation;
 use super::unit::Joining;
 use crate::sys::peek;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
@@ -22,35 +23,62 @@ struct Current<'a> {
 }
 
 impl Engine {
-    /// Code in a unit that goes on from `address`.
-    pub fn translate(
+    /// Has `write` add a fragment to a unit, and returns its entry.
+    fn add_fragment(
         &mut self,
         unit_number: u32,
         address: usize,
         state: State,
-        arrival: Arrival,
+        write: impl FnOnce(&mut Fragment<'_>) -> Result<(), Stop>,
     ) -> Result<usize, Stop> {
         let mut unit = self.units.remove(&unit_number).ok_or(Stop::NotCode)?;
         let entry = Fragment::new(self, &mut unit, unit_number, address, state).and_then(|mut fragment| {
-            fragment.fill(arrival)?;
+            write(&mut fragment)?;
             fragment.finish()
         });
         self.units.insert(unit_number, unit);
         entry
     }
 
+    /// Code in a unit that goes on from `address`.
+    pub fn translate(&mut self, unit: u32, address: usize, state: State, arrival: Arrival) -> Result<usize, Stop> {
+        self.add_fragment(unit, address, state, |fragment| fragment.fill(arrival))
+    }
+
     /// Code that any transfer to `address` can go to, with all counted.
     pub fn target(&mut self, transfer: Transfer, address: usize) -> Result<usize, Stop> {
-        if let Some(code) = self.targets.find(transfer, address) {
-            return Ok(code);
+        match self.targets.find(transfer, address) {
+            Some(known) => Ok(known.code),
+            None => self.add_target(transfer, address, false),
         }
+    }
+
+    /// The same, and lookups will find it from now on.
+    pub fn add_landing(&mut self, transfer: Transfer, address: usize) -> Result<usize, Stop> {
+        match self.targets.find(transfer, address) {
+            Some(known) if known.landing != 0 => Ok(known.code),
+            _ => self.add_target(transfer, address, true),
+        }
+    }
+
+    fn add_target(&mut self, transfer: Transfer, address: usize, with_landing: bool) -> Result<usize, Stop> {
         let original = self.gates.get(&address).copied().unwrap_or(address);
-        let unit = self.unit_at(original)?;
-        let arrival = if transfer == Transfer::Call { Arrival::Call } else { Arrival::Jump };
-        let code = self.translate(unit, original, State::default(), arrival)?;
-        let target = self.targets.publish(transfer, address, code)?;
+        let (unit, known) = (self.unit_at(original)?, self.targets.find(transfer, address));
+        let entry = self.add_fragment(unit, original, State::default(), |fragment| {
+            if with_landing {
+                fragment.landing(address, transfer);
+            }
+            match known {
+                Some(known) => _ = fragment.code().jump(known.code),
+                None => fragment.fill(if transfer == Transfer::Call { Arrival::Call } else { Arrival::Jump })?,
+            }
+            Ok(())
+        })?;
+        let new = if with_landing { Translation::at_landing(entry) } else { Translation { code: entry, landing: 0 } };
+        let translation = Translation { code: known.unwrap_or(new).code, ..new };
+        let target = self.targets.publish(transfer, address, translation)?;
         self.units.entry(unit).and_modify(|unit| unit.targets.push(target));
-        Ok(code)
+        Ok(translation.code)
     }
 
     /// The code to call for a function of the VM's, while another unit is being added to.
@@ -237,25 +265,25 @@ impl Fragment<'_> {
         // The VM's unit is never dropped, so any other may call straight into it.
         let direct = match source {
             Source::Address(target) if self.is_in_unit(target) => {
-                Some((target, self.engine.targets.find(Transfer::Call, target)))
+                Some((target, self.engine.targets.find(Transfer::Call, target).map(|known| known.code)))
             }
             Source::Address(target) => self.engine.vm_function(target).map(|code| (target, Some(code))),
             _ => None,
         };
         self.state.ledger = self.zone.ledger;
-        let start = if direct.is_some() { self.note(Situation::Calling) } else { self.begin_run() };
+        let start = if direct.is_some() { self.note(Situation::Calling { looks_up: false }) } else { self.begin_run() };
         self.end_run();
         if is_stable {
             self.unit.blocks.insert(self.address, start, Joining::Call);
         }
         if direct.is_none() {
-            self.look_up(source, Transfer::Call);
-            self.note(Situation::Calling);
+            self.look_up(source);
+            self.note(Situation::Calling { looks_up: true });
         }
         self.code().push_address(next);
         self.cursor.end_note();
         match direct {
-            None => self.glue.go_to_target(&mut self.cursor.code, Transfer::Call),
+            None => self.glue.go_through_slot(&mut self.cursor.code, Transfer::Call),
             Some((_, Some(code))) if reaches(&self.cursor.code, code) => _ = self.code().call(code),
             Some((_, Some(code))) => self.code().call_far(code),
             Some((target, None)) => {
@@ -263,7 +291,8 @@ impl Fragment<'_> {
                 self.leave_open(link, ExitKind::Call, target, State::default());
             }
         }
-        self.returns.push((next, self.cursor.code.here()));
+        let landing = self.landing(next, Transfer::Jump);
+        self.returns.push((next, landing));
         self.step_to(next, Flow::Block)
     }
 
@@ -277,7 +306,7 @@ impl Fragment<'_> {
         }
         self.settle_ahead();
         match instruction.kind {
-            Kind::Return { dropped: 0 } => self.return_to_caller(),
+            Kind::Return { dropped: 0 } => self.glue.return_to_caller(&mut self.cursor.code),
             Kind::Return { dropped } => self.jump_by_lookup(Source::Stack(dropped)),
             _ => self.jump_by_lookup(operand),
         }

@@ -180,11 +180,6 @@ impl Assembler {
         self.skip(0xe3, skipped)
     }
 
-    /// Writes code that runs only if RCX is 1. Either way RCX loses one.
-    pub fn if_rcx_is_one<T>(&mut self, skipped: impl FnOnce(&mut Self) -> T) -> T {
-        self.skip(0xe2, skipped)
-    }
-
     /// Calls `target`, however far away it is.
     pub fn call_far(&mut self, target: usize) {
         let constant = self.value_at_end(target);

@@ -15,7 +15,7 @@ pub static TABLES: AtomicUsize = AtomicUsize::new(0);
 
 /// The exits that no translated code describes.
 pub mod exit {
-    /// A jump, or one more for a call, found no translation of R11, and wants one in R10.
+    /// A jump, or one more for a call, found no landing for the thread's `target`.
     pub const MISS: u32 = 0;
     /// [`begin`](super::begin) was called.
     pub const BEGIN: u32 = 2;
@@ -106,21 +106,22 @@ unsafe extern "C" fn leave() {
     )
 }
 
-/// Searches a bucket for R11, and jumps to RCX with its translation in R10.
+/// Searches a bucket for the thread's `target`, puts its landing in the slot, and goes there. RCX is borrowed.
 #[unsafe(naked)]
 pub unsafe extern "C" fn miss<const TRANSFER: usize>() {
     naked_asm!(
-        "mov gs:[{resume}], rcx",
         "mov gs:[{spare}], rax",
+        "mov gs:[{borrowed} + 8], r11",
+        "mov gs:[{borrowed} + 16], r10",
         "lahf",
         "seto al",
         "mov r10, [rip + {tables}]",
+        "mov r11, gs:[{target}]",
         "mov ecx, r11d",
         "shr ecx, 4",
         "xor ecx, r11d",
         "and ecx, {last_bucket}",
         "mov ecx, [r10 + 4 * rcx + {buckets}]",
-        "neg r11",
         "2:",
         "jrcxz 4f",
         "cmp [rcx], r11",
@@ -128,29 +129,43 @@ pub unsafe extern "C" fn miss<const TRANSFER: usize>() {
         "mov ecx, [rcx + {next}]",
         "jmp 2b",
         "3:",
-        "neg r11",
         "movzx r11d, r11w",
-        "mov [r10 + 4 * r11 + {slots}], ecx",
-        "mov r10, [rcx + {code}]",
-        "add al, 0x7f",
-        "sahf",
-        "mov rax, gs:[{spare}]",
-        "jmp qword ptr gs:[{resume}]",
+        "lea r10, [r10 + 8 * r11 + {slots}]",
+        "mov r11, [rcx + {landing}]",
+        "test r11, r11",
+        "jz 5f",
+        "xchg [r10], r11",
+        // It may have been withdrawn meanwhile.
+        "mov r11, gs:[{target}]",
+        "cmp [rcx], r11",
+        "mov rcx, [rcx + {landing}]",
+        "je 4f",
+        "lea rcx, [rip + {itself}]",
+        "mov [r10], rcx",
+        "5:",
+        "xor ecx, ecx",
         "4:",
-        "neg r11",
         "add al, 0x7f",
         "sahf",
         "mov rax, gs:[{spare}]",
+        "mov r11, gs:[{borrowed} + 8]",
+        "mov r10, gs:[{borrowed} + 16]",
+        "jrcxz 6f",
+        "jmp rcx",
+        "6:",
+        "mov rcx, gs:[{borrowed}]",
         "mov dword ptr gs:[{exit}], {reason}",
         "jmp {enter}",
-        resume = const field!(resume).0,
+        itself = sym miss::<TRANSFER>,
+        target = const field!(target).0,
+        borrowed = const field!(borrowed).0,
         spare = const field!(spare).0,
         tables = sym TABLES,
         last_bucket = const BUCKETS - 1,
         buckets = const offset_of!(Tables, lookups) + TRANSFER * size_of::<Lookup>() + offset_of!(Lookup, buckets),
         slots = const offset_of!(Tables, lookups) + TRANSFER * size_of::<Lookup>() + offset_of!(Lookup, slots),
         next = const offset_of!(Target, next),
-        code = const offset_of!(Target, code),
+        landing = const offset_of!(Target, landing),
         exit = const field!(exit).0,
         reason = const exit::MISS as usize + TRANSFER,
         enter = sym enter,

@@ -4,10 +4,12 @@
 //! The stack holds the program's own return addresses, for whatever unwinds it. A call pushes one, then calls its
 //! target's translation, which drops the second. A return looks up where that call was made and returns there,
 //! so the processor predicts it.
+//!
+//! A lookup goes wherever the slot for the target's low 16 bits says. That is a landing, which checks the rest.
 
 use super::assembler::{Assembler, Link, distance};
 use super::decode::{Bytes, Instruction, Vector15};
-use super::local::{Field, LOOKUP_REGISTERS, R10, R11, RCX, Register, field};
+use super::local::{Field, BORROWED, R11, RCX, Register, field};
 use super::processor::Processor;
 use super::tables::{LARGEST_ADDEND, Tables, Transfer};
 use crate::shared::layout::account;
@@ -45,6 +47,10 @@ pub struct Glue {
 impl Glue {
     /// The size of what [`Self::enter`] writes.
     pub const ENTER_SIZE: usize = 19;
+    /// The size of what [`Self::landing`] writes.
+    pub const LANDING_SIZE: usize = 33;
+    /// That of each of the [`Self::miss_routines`].
+    const MISS_SIZE: usize = 7;
 
     pub fn add(self, code: &mut Assembler, lane: Lane, amount: i16) {
         code.bytes([0xc5, 0x01, 0xd4, 0x3c, 0x25]); // vpaddq xmm15, xmm15, [addend]
@@ -103,32 +109,33 @@ impl Glue {
     }
 
     pub fn borrow(self, code: &mut Assembler, registers: usize) {
-        (0..registers).for_each(|index| code.store(field!(borrowed).word(index), LOOKUP_REGISTERS[index]));
+        (0..registers).for_each(|index| code.store(field!(borrowed).word(index), BORROWED[index]));
     }
 
     pub fn give_back(self, code: &mut Assembler, registers: usize) {
-        (0..registers).for_each(|index| code.load(LOOKUP_REGISTERS[index], field!(borrowed).word(index)));
+        (0..registers).for_each(|index| code.load(BORROWED[index], field!(borrowed).word(index)));
     }
 
-    /// Loads R11, which has been borrowed.
+    /// Loads RCX, which has been borrowed.
     pub fn load_target(self, code: &mut Assembler, source: Source<'_>) {
         let (instruction, bytes, next) = match source {
             Source::Operand { instruction, bytes, next } => (instruction, bytes, next),
-            Source::Address(address) => return code.load_address(R11, address),
+            Source::Address(address) => return code.load_address(RCX, address),
+            Source::Stack(0) => return code.bytes([0x59]), // pop rcx
             Source::Stack(dropped) => {
-                code.bytes([0x41, 0x5b]); // pop r11
+                code.bytes([0x59]);
                 return code.move_stack_pointer(dropped.into());
             }
         };
         let operand = instruction.relative.then(|| instruction.operand_address(bytes, next));
         let far = operand.filter(|&operand| !reaches(code, operand));
-        far.into_iter().for_each(|operand| code.load_address(R11, operand));
+        far.into_iter().for_each(|operand| code.load_address(RCX, operand));
         code.first(usize::from(instruction.segment != 0), [instruction.segment]);
         code.first(instruction.short_addresses.into(), [0x67]);
         if far.is_some() {
-            return code.bytes([0x4d, 0x8b, 0x1b]); // mov r11, [r11]
+            return code.bytes([0x48, 0x8b, 0x09]); // mov rcx, [rcx]
         }
-        code.bytes([0x4c | instruction.rex & 3, 0x8b, bytes[instruction.modrm] & 0xc7 | 3 << 3]);
+        code.bytes([0x48 | instruction.rex & 3, 0x8b, bytes[instruction.modrm] & 0xc7 | RCX.0 << 3]);
         match operand {
             Some(operand) => code.relative(operand),
             None => {
@@ -137,27 +144,37 @@ impl Glue {
         }
     }
 
-    /// Puts the translation of R11 in the thread's `target`, and gives the three borrowed registers back.
-    pub fn look_up(self, code: &mut Assembler, transfer: Transfer) {
-        code.bytes([0x41, 0x0f, 0xb7, 0xcb]); // movzx ecx, r11w
-        code.bytes([0x44, 0x8b, 0x14, 0x8d]); // mov r10d, [slots + 4 * rcx]
+    /// Keeps the target, which is in RCX, and leaves the number of its slot there.
+    pub fn choose_slot(self, code: &mut Assembler) {
+        code.store(field!(target), RCX);
+        code.bytes([0x0f, 0xb7, 0xc9]); // movzx ecx, cx
+    }
+
+    /// An instruction of opcode FF whose operand is that slot.
+    fn on_slot(self, code: &mut Assembler, extension: u8, transfer: Transfer) {
+        code.bytes([0xff, extension << 3 | 4, 0xcd]); // [slots + 8 * rcx]
         code.low(&self.tables.lookups[transfer as usize].slots);
-        code.bytes([0x49, 0x8b, 0x0a]); // mov rcx, [r10]
-        code.bytes([0x4d, 0x8b, 0x52, 0x08]); // mov r10, [r10 + 8]
-        code.bytes([0x4a, 0x8d, 0x0c, 0x19]); // lea rcx, [rcx + r11]
-        code.unless_rcx_is_zero(|code| self.miss(code, transfer));
-        code.store(field!(target), R10);
-        self.give_back(code, 3);
     }
 
-    /// Comes back to what follows, with the translation in R10.
-    fn miss(self, code: &mut Assembler, transfer: Transfer) {
-        code.bytes([0x48, 0x8d, 0x0d, 7, 0, 0, 0]); // lea rcx, [rip + 7]
-        code.jump_through(&self.tables.miss[transfer as usize]);
+    pub fn go_through_slot(self, code: &mut Assembler, transfer: Transfer) {
+        self.on_slot(code, if transfer == Transfer::Call { 2 } else { 4 }, transfer);
     }
 
-    pub fn go_to_target(self, code: &mut Assembler, transfer: Transfer) {
-        code.on_field([0xff], if transfer == Transfer::Call { 2 } else { 4 }, field!(target));
+    /// Goes on, with RCX given back, if the lookup was for `address`. `misses` are the [`Self::miss_routines`].
+    pub fn landing(self, code: &mut Assembler, address: usize, transfer: Transfer, misses: usize) {
+        let expected = i32::from(self.processor.has_fast_loop);
+        code.on_field([0x8b], RCX.0, Field(field!(target).0 + 2));
+        code.bytes([0x8d, 0x89]); // lea ecx, [rcx + distance]
+        code.number(expected.wrapping_sub((address >> 16) as i32));
+        // `loop` jumps into the midst of a long `nop`, so that the usual path takes no jump. `jrcxz` skips it.
+        code.bytes(if self.processor.has_fast_loop { [0xe2, 3, 0x0f, 0x1f, 0x84, 0xe9] } else { [0xe3, 8, 0x0f, 0x1f, 0, 0xe9] });
+        code.relative(misses + transfer as usize * Self::MISS_SIZE);
+        self.give_back(code, 1);
+    }
+
+    /// Where landings go when the lookup was for another address, by [`Transfer`].
+    pub fn miss_routines(self, code: &mut Assembler) {
+        self.tables.miss.iter().for_each(|miss| code.jump_through(miss));
     }
 
     /// What starts the target of a call.
@@ -165,36 +182,12 @@ impl Glue {
         code.move_stack_pointer(8);
     }
 
-    /// Stands for `ret`. Whenever the lookup misses, it goes on in the [`Self::return_routine`] at `routine`.
-    pub fn return_to_caller(self, code: &mut Assembler, routine: usize) {
-        self.borrow(code, 2);
-        code.bytes([0x41, 0x5b]); // pop r11
-        code.bytes([0x41, 0x0f, 0xb7, 0xcb]); // movzx ecx, r11w
-        code.bytes([0x8b, 0x0c, 0x8d]); // mov ecx, [slots + 4 * rcx]
-        code.low(&self.tables.lookups[Transfer::Jump as usize].slots);
-        code.bytes([0xff, 0x71, 0x08]); // push [rcx + 8]
-        code.bytes([0x48, 0x8b, 0x09]); // mov rcx, [rcx]
-        let hit = |code: &mut Assembler| {
-            self.give_back(code, 2);
-            code.bytes([0xc3]);
-        };
-        if self.processor.has_fast_loop {
-            code.bytes([0x4a, 0x8d, 0x4c, 0x19, 1]); // lea rcx, [rcx + r11 + 1]
-            code.if_rcx_is_one(hit);
-            code.jump(routine);
-        } else {
-            code.bytes([0x4a, 0x8d, 0x0c, 0x19]); // lea rcx, [rcx + r11]
-            code.unless_rcx_is_zero(|code| code.jump(routine));
-            hit(code);
-        }
-    }
-
-    /// Finishes a return whose lookup missed.
-    pub fn return_routine(self, code: &mut Assembler) {
-        code.store(field!(borrowed).word(2), R10);
-        self.miss(code, Transfer::Jump);
-        code.bytes([0x4c, 0x89, 0x14, 0x24]); // mov [rsp], r10
-        self.give_back(code, 3);
+    /// Stands for `ret`.
+    pub fn return_to_caller(self, code: &mut Assembler) {
+        self.borrow(code, 1);
+        self.load_target(code, Source::Stack(0));
+        self.choose_slot(code);
+        self.on_slot(code, 6, Transfer::Jump); // push
         code.bytes([0xc3]);
     }
 
@@ -228,14 +221,15 @@ impl Glue {
         self.drop_own_return_address(code);
     }
 
-    /// The one place that scopes are called from. Returns where they return to.
-    pub fn scope_routine(self, code: &mut Assembler, return_routine: usize) -> usize {
-        self.go_to_target(code, Transfer::Call);
+    /// The one place that scopes are called from. Returns the landing for their `return_address`.
+    pub fn scope_routine(self, code: &mut Assembler, return_address: usize, misses: usize) -> usize {
+        code.on_field([0xff], 2, field!(target)); // call
         let closing = code.here();
+        self.landing(code, return_address, Transfer::Jump, misses);
         self.bank(code);
         code.move_stack_pointer(8 * SCOPE_ARGUMENTS);
         code.on_field([0x8f], 0, field!(account)); // pop
-        self.return_to_caller(code, return_routine);
+        self.return_to_caller(code);
         closing
     }
 
@@ -393,10 +387,10 @@ impl Glue {
 
     /// Puts the target of an indirect jump, untranslated, in the thread's `target`.
     pub fn peek_at_target(self, code: &mut Assembler, source: Source<'_>) {
-        code.store(field!(spare), R11);
+        self.borrow(code, 1);
         self.load_target(code, source);
-        code.store(field!(target), R11);
-        code.load(R11, field!(spare));
+        code.store(field!(target), RCX);
+        self.give_back(code, 1);
     }
 }
 

@@ -15,11 +15,11 @@ pub const RDX: Register = Register(2);
 pub const RSP: Register = Register(4);
 pub const RSI: Register = Register(6);
 pub const RDI: Register = Register(7);
-pub const R10: Register = Register(10);
+const R10: Register = Register(10);
 pub const R11: Register = Register(11);
 const SYSTEM_CALL_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, R10, Register(8), Register(9)];
-/// The registers that a lookup borrows, in the order of [`Local::borrowed`].
-pub const LOOKUP_REGISTERS: [Register; 3] = [RCX, R11, R10];
+/// The registers that translated code borrows, in the order of [`Local::borrowed`].
+pub const BORROWED: [Register; 2] = [RCX, R11];
 
 /// Instructions that have run and are in no account yet. Translated code keeps them in XMM15.
 #[derive(Clone, Copy, Default)]

@@ -7,6 +7,8 @@ use core::sync::atomic::{AtomicU32, AtomicUsize};
 pub const LARGEST_ADDEND: i16 = 255;
 /// One slot for each value of an address's low 16 bits.
 pub const SLOTS: usize = 1 << 16;
+/// A landing checks the next 32 bits, so no code may be this high.
+pub const ADDRESS_LIMIT: usize = 1 << 48;
 pub const BUCKETS: usize = 1 << 14;
 
 /// How translated code gets somewhere. A call leaves one word more on the stack for its target to drop.
@@ -19,9 +21,11 @@ pub enum Transfer {
 /// Where the translation of one address is. It is never freed, nor used for another address.
 #[repr(C)]
 pub struct Target {
-    /// The address, negated so that `lea` can compare it; with [`Self::DEAD`] flipped while it has no translation.
-    pub key: AtomicUsize,
+    /// With [`Self::DEAD`] set while it has no translation.
+    pub address: AtomicUsize,
     pub code: AtomicUsize,
+    /// The landing that leads to `code`, or 0 if no lookup has needed one.
+    pub landing: AtomicUsize,
     /// The next in its bucket, or 0.
     pub next: AtomicU32,
 }
@@ -32,8 +36,8 @@ impl Target {
 
 #[repr(C)]
 pub struct Lookup {
-    /// The address of the target that was used last for each slot.
-    pub slots: [AtomicU32; SLOTS],
+    /// The landing that was used last for each slot, or the routine for a miss.
+    pub slots: [AtomicUsize; SLOTS],
     pub buckets: [AtomicU32; BUCKETS],
 }
 
@@ -50,8 +54,6 @@ pub struct Tables {
     pub enter: usize,
     pub miss: [usize; 2],
     pub open_scope: AtomicUsize,
-    /// Stands in every empty slot.
-    pub no_target: Target,
     /// By [`Transfer`].
     pub lookups: [Lookup; 2],
     /// By the low 16 bits of its number: whether the translator must see a system call.
