@@ -6,7 +6,7 @@ use crate::sys::{self, HUGE_PAGE, call, syscall};
 use crate::x86_64::crossing;
 use crate::x86_64::glue::Glue;
 use crate::x86_64::local::Unbanked;
-use crate::x86_64::tables::{LARGEST_ADDEND, SLOTS, Tables, Target, Transfer, bucket};
+use crate::x86_64::tables::{LARGEST_ADDEND, Tables, Target, Transfer, slot};
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -81,7 +81,7 @@ impl Targets {
     fn entry(&self, transfer: Transfer, address: usize) -> Option<&'static Target> {
         // SAFETY: buckets and targets hold 0 or the address of a target.
         let follow = |low: u32| unsafe { (low as usize as *const Target).as_ref() };
-        let first = self.tables.lookups[transfer as usize].buckets[bucket(address)].load(Relaxed);
+        let first = self.tables.lookups[transfer as usize].buckets[slot(address)].load(Relaxed);
         core::iter::successors(follow(first), |target| follow(target.next.load(Relaxed)))
             .find(|target| target.address.load(Relaxed) & !Target::DEAD == address)
     }
@@ -104,8 +104,11 @@ impl Targets {
         target.code.store(code, Release);
         target.landing.store(landing, Release);
         target.address.store(address, Release);
+        if landing != 0 {
+            self.tables.lookups[transfer as usize].slots[slot(address)].store(landing, Release);
+        }
         if known.is_none() {
-            let bucket = &self.tables.lookups[transfer as usize].buckets[bucket(address)];
+            let bucket = &self.tables.lookups[transfer as usize].buckets[slot(address)];
             target.next.store(bucket.load(Relaxed), Relaxed);
             bucket.store(low_address(target), Release);
         }
@@ -127,7 +130,7 @@ impl Targets {
         // A miss that is filling the slot just now looks at the address again afterwards.
         let address = target.address.fetch_or(Target::DEAD, SeqCst);
         for (lookup, miss) in self.tables.lookups.iter().zip(self.tables.miss) {
-            lookup.slots[address % SLOTS].store(miss, SeqCst);
+            lookup.slots[slot(address)].store(miss, SeqCst);
         }
     }
 

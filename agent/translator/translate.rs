@@ -11,6 +11,7 @@ use super::unit::Joining;
 use crate::sys::peek;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
 use crate::x86_64::glue::{Source, reaches};
+use crate::x86_64::plain::plain_length;
 use crate::x86_64::tables::Transfer;
 
 /// The instruction being translated.
@@ -96,7 +97,9 @@ impl Fragment<'_> {
         while self.arrive(arrival)? != Flow::End {
             let (limit, mut flow) = (self.limit(), Flow::Straight);
             while flow == Flow::Straight {
-                flow = self.instruction(arrival)?;
+                if !self.copy_plain(limit) {
+                    flow = self.instruction(arrival)?;
+                }
                 arrival = Arrival::Jump;
                 let is_due = self.address >= limit || self.state.pending >= MOST_PENDING || !self.has_room();
                 if flow == Flow::Straight && is_due {
@@ -108,6 +111,27 @@ impl Fragment<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Copies the next few instructions that start before `limit`, if they are of the commonest kind.
+    fn copy_plain(&mut self, limit: usize) -> bool {
+        /// With the longest instruction, no more than [`BYTES_AT_ONCE`].
+        const LAST_START: usize = BYTES_AT_ONCE - 16;
+        const BYTES_AT_ONCE: usize = 64;
+        if self.piece.is_some() || self.address + BYTES_AT_ONCE > self.area.range.end {
+            return false;
+        }
+        let (start, end) = (self.address, limit.min(self.address + LAST_START));
+        let (mut address, mut count) = (start, 0);
+        // SAFETY: the bytes are in the area, which is readable.
+        while let Some(length) = plain_length(unsafe { peek(address) }).filter(|_| address < end) {
+            (address, count) = (address + length, count + 1);
+        }
+        // SAFETY: as above.
+        self.code().first::<BYTES_AT_ONCE>(address - start, unsafe { peek(start) });
+        self.state.pending += count * self.weight();
+        self.address = address;
+        count > 0
     }
 
     fn instruction(&mut self, arrival: Arrival) -> Result<Flow, Stop> {

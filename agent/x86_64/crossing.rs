@@ -3,7 +3,7 @@
 use super::glue::SCOPE_ARGUMENTS;
 use super::local::{RDI, RSI, RSP, field};
 use super::system_call::call::{SIGPROCMASK, SIGRETURN};
-use super::tables::{BUCKETS, Lookup, Tables, Target};
+use super::tables::{Lookup, Tables, Target};
 use core::arch::{asm, naked_asm};
 use core::mem::offset_of;
 use core::sync::atomic::AtomicUsize;
@@ -115,13 +115,14 @@ pub unsafe extern "C" fn miss<const TRANSFER: usize>() {
         "mov gs:[{borrowed} + 16], r10",
         "lahf",
         "seto al",
-        "mov r10, [rip + {tables}]",
+        "mov ecx, gs:[{target}]",
+        "xor r10d, r10d",
+        "crc32 ecx, r10b",
+        "movzx ecx, cx",
+        "mov r11, [rip + {tables}]",
+        "lea r10, [r11 + 8 * rcx]",
+        "mov ecx, [r11 + 4 * rcx + {buckets}]",
         "mov r11, gs:[{target}]",
-        "mov ecx, r11d",
-        "shr ecx, 4",
-        "xor ecx, r11d",
-        "and ecx, {last_bucket}",
-        "mov ecx, [r10 + 4 * rcx + {buckets}]",
         "2:",
         "jrcxz 4f",
         "cmp [rcx], r11",
@@ -129,19 +130,17 @@ pub unsafe extern "C" fn miss<const TRANSFER: usize>() {
         "mov ecx, [rcx + {next}]",
         "jmp 2b",
         "3:",
-        "movzx r11d, r11w",
-        "lea r10, [r10 + 8 * r11 + {slots}]",
         "mov r11, [rcx + {landing}]",
         "test r11, r11",
         "jz 5f",
-        "xchg [r10], r11",
+        "xchg [r10 + {slots}], r11",
         // It may have been withdrawn meanwhile.
         "mov r11, gs:[{target}]",
         "cmp [rcx], r11",
         "mov rcx, [rcx + {landing}]",
         "je 4f",
         "lea rcx, [rip + {itself}]",
-        "mov [r10], rcx",
+        "mov [r10 + {slots}], rcx",
         "5:",
         "xor ecx, ecx",
         "4:",
@@ -161,7 +160,6 @@ pub unsafe extern "C" fn miss<const TRANSFER: usize>() {
         borrowed = const field!(borrowed).0,
         spare = const field!(spare).0,
         tables = sym TABLES,
-        last_bucket = const BUCKETS - 1,
         buckets = const offset_of!(Tables, lookups) + TRANSFER * size_of::<Lookup>() + offset_of!(Lookup, buckets),
         slots = const offset_of!(Tables, lookups) + TRANSFER * size_of::<Lookup>() + offset_of!(Lookup, slots),
         next = const offset_of!(Target, next),

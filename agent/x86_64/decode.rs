@@ -81,12 +81,12 @@ pub struct Instruction {
 ///
 /// `.` nothing, `b` a byte, `w` two, `z` two or four by operand size, `v` those or eight, `a` an address,
 /// `e` three bytes, `d` four; `!` invalid or unsupported.
-const ONE_BYTE: &[u8; 256] = b"\
+pub const ONE_BYTE: &[u8; 256] = b"\
     MMMMbz!!MMMMbz!!MMMMbz!!MMMMbz!!MMMMbz!!MMMMbz!!MMMMbz!!MMMMbz!!\
     !!!!!!!!!!!!!!!!................!!!M!!!!zZbB....bbbbbbbbbbbbbbbb\
     BZ!BMMMMMMMMMM!M..........!.....aaaa....bz......bbbbbbbbvvvvvvvv\
     BBw.!!BZe.!!.!!!MMMM!!!.MMMMMMMMbbbbbbbbdd!b....!.!!..MM......MM";
-const TWO_BYTES: &[u8; 256] = b"\
+pub const TWO_BYTES: &[u8; 256] = b"\
     MMMM!..!..!.!M!!MMMMMMMMMMMMMMMM!!!!!!!!MMMMMMMM....!!!!!!!!!!!!\
     MMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMBBBBMMM.!!!!MMMM\
     ddddddddddddddddMMMMMMMMMMMMMMMM.!.MBM!!.!!MBMMMMM!M!!MMMMBMMMMM\
@@ -174,18 +174,13 @@ fn form(prefixes: &Prefixes, opcode: u8) -> u8 {
     }
 }
 
-/// The length of the ModRM byte at `at` and of the address that follows it.
-fn operand_length(bytes: &Bytes, at: usize) -> usize {
-    let (mode, rm) = (bytes[at] >> 6, bytes[at] & 7);
-    let has_index = mode != 3 && rm == 4;
-    let base = if has_index { bytes[at + 1] & 7 } else { rm };
-    let distance = match mode {
-        0 if base == 5 => 4,
-        1 => 1,
-        2 => 4,
-        _ => 0,
-    };
-    1 + usize::from(has_index) + distance
+/// The length of a ModRM byte and of the address that follows it, whose first byte is `next`.
+#[inline]
+pub fn operand_length(modrm: u8, next: u8) -> usize {
+    let (mode, rm) = (modrm >> 6, modrm & 7);
+    let has_index = (mode != 3) & (rm == 4);
+    let has_no_base = (mode == 0) & ((rm == 5) | has_index & (next & 7 == 5));
+    1 + usize::from(has_index) + usize::from(mode == 1) + 4 * usize::from((mode == 2) | has_no_base)
 }
 
 pub fn decode(bytes: &Bytes) -> Instruction {
@@ -208,7 +203,7 @@ pub fn decode(bytes: &Bytes) -> Instruction {
         b'a' => 8 >> u8::from(prefixes.short_addresses),
         _ => 0,
     };
-    let end = at + 1 + if has_modrm { operand_length(bytes, at + 1) } else { 0 };
+    let end = at + 1 + if has_modrm { operand_length(modrm, bytes[at + 2]) } else { 0 };
     let in_memory = has_modrm && modrm < 0xc0;
     let relative = has_modrm && modrm & 0xc7 == 5;
     let mut kind = Kind::Unsupported;

@@ -5,7 +5,7 @@
 //! target's translation, which drops the second. A return looks up where that call was made and returns there,
 //! so the processor predicts it.
 //!
-//! A lookup goes wherever the slot for the target's low 16 bits says. That is a landing, which checks the rest.
+//! A lookup goes wherever the target's slot says. That is a landing, which checks that it is the right one.
 
 use super::assembler::{Assembler, Link, distance};
 use super::decode::{Bytes, Instruction, Vector15};
@@ -147,6 +147,8 @@ impl Glue {
     /// Keeps the target, which is in RCX, and leaves the number of its slot there.
     pub fn choose_slot(self, code: &mut Assembler) {
         code.store(field!(target), RCX);
+        code.bytes([0xf2, 0x0f, 0x38, 0xf0, 0x0c, 0x25]); // crc32 ecx, byte [zero]
+        code.low(&self.tables.zero);
         code.bytes([0x0f, 0xb7, 0xc9]); // movzx ecx, cx
     }
 

@@ -8,6 +8,7 @@ pub mod crossing;
 pub mod decode;
 pub mod glue;
 pub mod local;
+pub mod plain;
 pub mod processor;
 pub mod segment;
 pub mod signal_frame;

@@ -4,12 +4,10 @@ use super::local::Unbanked;
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 /// Translated code can add any number from minus this up to it.
-pub const LARGEST_ADDEND: i16 = 255;
-/// One slot for each value of an address's low 16 bits.
+pub const LARGEST_ADDEND: i16 = 319;
 pub const SLOTS: usize = 1 << 16;
 /// A landing checks the next 32 bits, so no code may be this high.
 pub const ADDRESS_LIMIT: usize = 1 << 48;
-pub const BUCKETS: usize = 1 << 14;
 
 /// How translated code gets somewhere. A call leaves one word more on the stack for its target to drop.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,12 +36,15 @@ impl Target {
 pub struct Lookup {
     /// The landing that was used last for each slot, or the routine for a miss.
     pub slots: [AtomicUsize; SLOTS],
-    pub buckets: [AtomicU32; BUCKETS],
+    /// The first of the targets that have each slot, or 0.
+    pub buckets: [AtomicU32; SLOTS],
 }
 
-/// The machine code in `crossing` computes this too.
-pub fn bucket(address: usize) -> usize {
-    (address ^ address >> 4) % BUCKETS
+/// Functions and traces are aligned, so an address's low bits alone would crowd a few slots. `crc32` mixes them
+/// and leaves the flags alone. Addresses that differ only in their low 16 bits never share a slot.
+pub fn slot(address: usize) -> usize {
+    // SAFETY: a processor that has AVX has `crc32`.
+    unsafe { core::arch::x86_64::_mm_crc32_u8(address as u32, 0) as usize % SLOTS }
 }
 
 #[repr(C)]
@@ -54,8 +55,22 @@ pub struct Tables {
     pub enter: usize,
     pub miss: [usize; 2],
     pub open_scope: AtomicUsize,
+    pub zero: u8,
     /// By [`Transfer`].
     pub lookups: [Lookup; 2],
     /// By the low 16 bits of its number: whether the translator must see a system call.
-    pub watched_calls: [bool; SLOTS],
+    pub watched_calls: [bool; 1 << 16],
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn a_slot_and_a_landing_s_check_leave_one_address() {
+        for high in [0, 0x7f12_3456_0000] {
+            assert_eq!((0..1 << 16).map(|low| slot(high + low)).collect::<BTreeSet<_>>().len(), 1 << 16);
+        }
+    }
 }
