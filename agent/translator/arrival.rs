@@ -13,7 +13,7 @@ use crate::x86_64::glue::Source;
 /// No more than this is left pending, so that any two states differ by what one instruction can add.
 pub const MOST_PENDING: i16 = 140;
 /// How many jumps an op's own copy of its code follows, its probe's included.
-const PRIVACY: u8 = 5;
+pub const PRIVACY: u8 = 5;
 /// A check of code that can change ends once it covers this many bytes.
 const CHECKED_BYTES: usize = 24;
 

@@ -7,7 +7,7 @@ use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
 use super::targets::Translation;
 use super::unit::{Joining, Unit};
-use crate::x86_64::assembler::{Assembler, Link};
+use crate::x86_64::assembler::{Assembler, Head, Link};
 use crate::x86_64::decode::Bytes;
 use crate::x86_64::glue::{Glue, Source};
 use crate::x86_64::tables::Transfer;
@@ -70,6 +70,8 @@ pub struct Fragment<'a> {
     pub open: Vec<Edge>,
     /// The program's return addresses, and their landings.
     pub returns: Vec<(usize, usize)>,
+    /// Older code that is to jump to this fragment's instead.
+    pub replaced: Vec<(Head, usize)>,
 }
 
 impl<'a> Fragment<'a> {
@@ -102,6 +104,7 @@ impl<'a> Fragment<'a> {
             opens_op: false,
             open: Vec::new(),
             returns: Vec::new(),
+            replaced: Vec::new(),
         })
     }
 
@@ -113,6 +116,8 @@ impl<'a> Fragment<'a> {
             let translation = Translation::at_landing(landing);
             self.unit.targets.push(self.engine.targets.publish(Transfer::Jump, address, translation)?);
         }
+        // SAFETY: each is the start of a call in this unit, and the fragment makes the same call in the same state.
+        self.replaced.into_iter().for_each(|(head, code)| _ = unsafe { head.divert(code) });
         Ok(self.entry)
     }
 
@@ -180,7 +185,8 @@ impl<'a> Fragment<'a> {
         if let Ledger::Op { account } = self.state.ledger {
             self.glue.set_account(&mut self.cursor.code, account);
         }
-        if let Ledger::Op { .. } | Ledger::CurrentOp = self.state.ledger {
+        let is_shared = self.zone.owner == Owner::Op(None) && self.state.ledger.account() != 0;
+        if is_shared || matches!(self.state.ledger, Ledger::Op { .. } | Ledger::CurrentOp) {
             self.state.ledger = if let Owner::Op(_) = self.zone.owner {
                 self.zone.ledger
             } else {

@@ -30,6 +30,11 @@ pub struct State {
 }
 
 impl Ledger {
+    /// The account, or 0 if that is not known here.
+    pub fn account(self) -> u32 {
+        if let Self::Own { account } | Self::Op { account } = self { account } else { 0 }
+    }
+
     /// The lane of XMM15, and the counter of a C function or 0.
     pub fn lane(self) -> (Lane, u32) {
         match self {

@@ -61,8 +61,9 @@ impl Targets {
         let start = mapping.start.next_multiple_of(HUGE_PAGE);
         sys::ask_for_huge_pages(start, HUGE_PAGE);
         // SAFETY: all zeros is a valid value of both, and the mapping is never removed.
-        let (tables, unused) =
-            unsafe { (&mut *(start as *mut Tables), targets_in(start + size_of::<Tables>()..start + HUGE_PAGE)) };
+        let (tables, unused) = unsafe {
+            (&mut *(start as *mut Tables), targets_in(start + size_of::<Tables>()..start + HUGE_PAGE))
+        };
         for (index, amount) in (-LARGEST_ADDEND..=LARGEST_ADDEND).map(i64::from).enumerate() {
             tables.addends[0][index] = Unbanked { own: amount, called: 0 };
             tables.addends[1][index] = Unbanked { own: 0, called: amount };
@@ -88,7 +89,8 @@ impl Targets {
 
     pub fn find(&self, transfer: Transfer, address: usize) -> Option<Translation> {
         let target = self.entry(transfer, address)?;
-        let translation = Translation { code: target.code.load(Relaxed), landing: target.landing.load(Relaxed) };
+        let translation =
+            Translation { code: target.code.load(Relaxed), landing: target.landing.load(Relaxed) };
         (target.address.load(Relaxed) == address).then_some(translation)
     }
 

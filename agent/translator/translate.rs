@@ -1,18 +1,21 @@
 //! Translates the program's instructions, from one address on, for as long as they follow each other.
 
-use super::arrival::{Arrival, Flow, MOST_PENDING};
+use super::arrival::{Arrival, Flow, MOST_PENDING, PRIVACY};
 use super::cache::{Exit, ExitKind, Situation};
 use super::engine::{Engine, VM_UNIT};
 use super::fragment::Fragment;
 use super::marks::Owner;
-use super::state::{State, Stop};
+use super::state::{Ledger, State, Stop};
 use super::targets::Translation;
 use super::unit::Joining;
+use super::usual_path::starts_with_call;
 use crate::sys::peek;
+use crate::x86_64::assembler::Head;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
 use crate::x86_64::glue::{Source, reaches};
 use crate::x86_64::plain::plain_length;
 use crate::x86_64::tables::Transfer;
+use core::ops::Range;
 
 /// The instruction being translated.
 #[derive(Clone, Copy)]
@@ -42,7 +45,13 @@ impl Engine {
     }
 
     /// Code in a unit that goes on from `address`.
-    pub fn translate(&mut self, unit: u32, address: usize, state: State, arrival: Arrival) -> Result<usize, Stop> {
+    pub fn translate(
+        &mut self,
+        unit: u32,
+        address: usize,
+        state: State,
+        arrival: Arrival,
+    ) -> Result<usize, Stop> {
         self.add_fragment(unit, address, state, |fragment| fragment.fill(arrival))
     }
 
@@ -71,11 +80,17 @@ impl Engine {
             }
             match known {
                 Some(known) => _ = fragment.code().jump(known.code),
-                None => fragment.fill(if transfer == Transfer::Call { Arrival::Call } else { Arrival::Jump })?,
+                None => {
+                    fragment.fill(if transfer == Transfer::Call { Arrival::Call } else { Arrival::Jump })?
+                }
             }
             Ok(())
         })?;
-        let new = if with_landing { Translation::at_landing(entry) } else { Translation { code: entry, landing: 0 } };
+        let new = if with_landing {
+            Translation::at_landing(entry)
+        } else {
+            Translation { code: entry, landing: 0 }
+        };
         let translation = Translation { code: known.unwrap_or(new).code, ..new };
         let target = self.targets.publish(transfer, address, translation)?;
         self.units.entry(unit).and_modify(|unit| unit.targets.push(target));
@@ -169,6 +184,10 @@ impl Fragment<'_> {
                 let link = self.code().jump(0);
                 self.leave_open(link, ExitKind::Jump, next, self.state);
                 return Ok(Flow::End);
+            }
+            Kind::Branch { condition, distance } if self.skips_a_call(next..target(distance)) => {
+                self.branch(condition ^ 1, next);
+                return Ok(self.step_to(target(distance), Flow::Block));
             }
             Kind::Branch { condition, distance } => self.branch(condition, target(distance)),
             Kind::ShortBranch { distance } => {
@@ -264,6 +283,13 @@ impl Fragment<'_> {
         }
     }
 
+    /// A JIT's templates are compiled with no profile, and their jumps around calls are mostly taken.
+    fn skips_a_call(&self, skipped: Range<usize>) -> bool {
+        let is_template = matches!(self.zone.owner, Owner::Op(Some(_))) && self.state.privacy > 0;
+        // SAFETY: the zone is in an area that is readable, and a trace goes on after any template.
+        is_template && skipped.end <= self.zone.range.end && unsafe { starts_with_call(skipped) }
+    }
+
     /// Where an indirect call goes, if that is stored among code which cannot change. JITs call so.
     fn constant_target(&self, Current { instruction, bytes, next }: Current<'_>) -> Option<usize> {
         let operand = (instruction.relative && instruction.segment == 0)
@@ -280,12 +306,26 @@ impl Fragment<'_> {
             self.code().push_address(next);
             return self.step_to(next, Flow::Block);
         }
+        let (is_stable, ledger) = (!self.area.access.is_volatile(), self.state.ledger);
+        let own = Ledger::Own { account: ledger.account() };
         self.settle_ahead();
-        let is_stable = !self.area.access.is_volatile();
-        if let Some(block) = self.unit.blocks.find(self.address, true).filter(|_| is_stable) {
+        let first = self.unit.blocks.find(self.address, true).filter(|_| is_stable);
+        // SAFETY: blocks are the unit's notes.
+        let first = first.map(|block| (block, unsafe { self.engine.cache.noted(block.0) }));
+        if let Some((block, _)) =
+            first.filter(|(_, (_, state))| [self.zone.ledger, own].contains(&state.ledger))
+        {
             self.join(block);
             return Flow::End;
         }
+        // What follows the call can be one op's alone, until another op makes it too.
+        let is_private =
+            is_stable && first.is_none() && ledger.account() != 0 && self.zone.owner == Owner::Op(None);
+        self.state.ledger = if is_private { own } else { self.zone.ledger };
+        if is_private {
+            self.code().head();
+        }
+        self.replaced.extend(first.map(|(_, (code, _))| (Head(code), self.cursor.code.here())));
         // The VM's unit is never dropped, so any other may call straight into it.
         let direct = match source {
             Source::Address(target) if self.is_in_unit(target) => {
@@ -294,8 +334,11 @@ impl Fragment<'_> {
             Source::Address(target) => self.engine.vm_function(target).map(|code| (target, Some(code))),
             _ => None,
         };
-        self.state.ledger = self.zone.ledger;
-        let start = if direct.is_some() { self.note(Situation::Calling { looks_up: false }) } else { self.begin_run() };
+        let start = if direct.is_some() {
+            self.note(Situation::Calling { looks_up: false })
+        } else {
+            self.begin_run()
+        };
         self.end_run();
         if is_stable {
             self.unit.blocks.insert(self.address, start, Joining::Call);
@@ -317,6 +360,7 @@ impl Fragment<'_> {
         }
         let landing = self.landing(next, Transfer::Jump);
         self.returns.push((next, landing));
+        self.state.privacy = if is_private { PRIVACY } else { 0 };
         self.step_to(next, Flow::Block)
     }
 

@@ -22,6 +22,22 @@ pub unsafe fn usual_length(start: usize, code: Range<usize>) -> i16 {
     unsafe { search.from(start, 0, MOST_TAKEN) }.or(search.up_to_call).unwrap_or(0)
 }
 
+/// Whether `code` makes a call before any other transfer.
+///
+/// # Safety
+/// As for [`usual_length`].
+pub unsafe fn starts_with_call(mut code: Range<usize>) -> bool {
+    while !code.is_empty() {
+        // SAFETY: the caller's contract.
+        let instruction = decode(&unsafe { peek::<Bytes>(code.start) });
+        if instruction.kind.transfers() {
+            return matches!(instruction.kind, Kind::Call { .. } | Kind::IndirectCall);
+        }
+        code.start += instruction.length.max(1);
+    }
+    false
+}
+
 struct Search {
     code: Range<usize>,
     budget: usize,

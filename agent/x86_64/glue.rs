@@ -9,7 +9,7 @@
 
 use super::assembler::{Assembler, Link, distance};
 use super::decode::{Bytes, Instruction, Vector15};
-use super::local::{Field, BORROWED, R11, RCX, Register, field};
+use super::local::{BORROWED, Field, R11, RCX, Register, field};
 use super::processor::Processor;
 use super::tables::{LARGEST_ADDEND, Tables, Transfer};
 use crate::shared::layout::account;
@@ -169,7 +169,11 @@ impl Glue {
         code.bytes([0x8d, 0x89]); // lea ecx, [rcx + distance]
         code.number(expected.wrapping_sub((address >> 16) as i32));
         // `loop` jumps into the midst of a long `nop`, so that the usual path takes no jump. `jrcxz` skips it.
-        code.bytes(if self.processor.has_fast_loop { [0xe2, 3, 0x0f, 0x1f, 0x84, 0xe9] } else { [0xe3, 8, 0x0f, 0x1f, 0, 0xe9] });
+        code.bytes(if self.processor.has_fast_loop {
+            [0xe2, 3, 0x0f, 0x1f, 0x84, 0xe9]
+        } else {
+            [0xe3, 8, 0x0f, 0x1f, 0, 0xe9]
+        });
         code.relative(misses + transfer as usize * Self::MISS_SIZE);
         self.give_back(code, 1);
     }

@@ -26,9 +26,16 @@ static SHAPES: [u8; 512] = {
     let (mut shapes, mut opcode) = ([0; 512], 0);
     while opcode < 256 {
         shapes[opcode] = match opcode {
-            0x00..=0x6b | 0x80..=0x8d | 0x98 | 0x99 | 0xa8 | 0xa9 | 0xb0..=0xc1 | 0xc6 | 0xc9 | 0xd0..=0xd3 => {
-                shape(ONE_BYTE[opcode], 1)
-            }
+            0x00..=0x6b
+            | 0x80..=0x8d
+            | 0x98
+            | 0x99
+            | 0xa8
+            | 0xa9
+            | 0xb0..=0xc1
+            | 0xc6
+            | 0xc9
+            | 0xd0..=0xd3 => shape(ONE_BYTE[opcode], 1),
             0xc7 => shape(ONE_BYTE[opcode], 1) | ONLY_FIRST,
             _ => 0,
         };
@@ -50,10 +57,13 @@ pub fn plain_length(start: [u8; 8]) -> Option<usize> {
     let [opcode, modrm, index, ..] = (rest >> (8 * u32::from(is_escaped))).to_le_bytes();
     let shape = SHAPES[256 * usize::from(is_escaped) + usize::from(opcode)];
     let has_modrm = shape & HAS_MODRM != 0;
-    let is_plain = (shape != 0) & !(has_modrm & (modrm & 0xc7 == 5)) & !((shape & ONLY_FIRST != 0) & (modrm & 0x38 != 0));
+    let is_plain = (shape != 0)
+        & !(has_modrm & (modrm & 0xc7 == 5))
+        & !((shape & ONLY_FIRST != 0) & (modrm & 0x38 != 0));
     let is_wide = (shape & WIDENS != 0) & has_rex & (start & 8 != 0);
     let operand = usize::from(has_modrm) * operand_length(modrm, index);
-    is_plain.then_some(usize::from(has_rex) + usize::from(shape & LENGTH) + 4 * usize::from(is_wide) + operand)
+    is_plain
+        .then_some(usize::from(has_rex) + usize::from(shape & LENGTH) + 4 * usize::from(is_wide) + operand)
 }
 
 #[cfg(test)]
@@ -65,7 +75,9 @@ mod tests {
     fn it_agrees_with_the_decoder_wherever_it_answers() {
         let mut answers = 0;
         for prefix in [&[][..], &[0x0f], &[0x41], &[0x4c], &[0x45, 0x0f], &[0x48, 0x0f], &[0x66]] {
-            for ([opcode, modrm], index) in (0..=u16::MAX).map(u16::to_le_bytes).flat_map(|two| [(two, 0x24), (two, 0x25)]) {
+            for ([opcode, modrm], index) in
+                (0..=u16::MAX).map(u16::to_le_bytes).flat_map(|two| [(two, 0x24), (two, 0x25)])
+            {
                 let mut bytes = [0x11; _];
                 bytes[..prefix.len() + 3].copy_from_slice(&[prefix, &[opcode, modrm, index]].concat());
                 let Some(length) = plain_length(*bytes.first_chunk().unwrap()) else { continue };
