@@ -28,7 +28,10 @@ mod rust_runtime;
 mod sanitizer;
 mod sbcl;
 mod shared;
+mod startup;
+mod stowaway;
 mod sys;
+mod syscalls;
 mod threads;
 mod translator;
 mod x86_64;
@@ -36,23 +39,12 @@ mod x86_64;
 #[cfg(preloaded)]
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
+static ON_LOAD: unsafe extern "C" fn() = startup::on_load;
 
 #[cfg(preloaded)]
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static ON_EXIT: extern "C" fn() = threads::before_exit;
-
-extern "C" fn on_load() {
-    let errno = sys::KeptErrno::new();
-    exec::prepare();
-    if link::session().is_some() && cpython::attach().or_else(sbcl::attach).is_some() {
-        pthread::follow();
-    }
-    drop(errno);
-    // SAFETY: this is the thread that attached, and it holds no lock.
-    unsafe { translator::begin() };
-}
+static ON_EXIT: extern "C" fn() = pthread::before_exit;
 
 /// The configuration of every property test: the same cases each time.
 #[cfg(test)]

@@ -21,13 +21,16 @@ pub struct Session {
     owner: u32,
 }
 
-static SESSION: Fixed<Option<Session>> = Fixed::new();
+static SESSION: Fixed<Session> = Fixed::new();
+
+/// Joins the run that the environment names, unless the process was brought into one unseen.
+pub fn join(unseen: Option<Vec<u8>>) {
+    let variable = unseen.or_else(|| sys::variable(SESSION_VARIABLE.as_bytes()));
+    variable.as_deref().and_then(parse).into_iter().for_each(|session| SESSION.set(session));
+}
 
 pub fn session() -> Option<&'static Session> {
-    if SESSION.get().is_none() {
-        SESSION.set(sys::variable(SESSION_VARIABLE.as_bytes()).as_deref().and_then(parse));
-    }
-    SESSION.get()?.as_ref()
+    SESSION.get()
 }
 
 fn parse(variable: &[u8]) -> Option<Session> {
@@ -91,11 +94,23 @@ impl Request {
         Some(())
     }
 
-    fn receive(self) -> Option<Reply> {
+    fn end(&self) -> Option<usize> {
         const SHUT_WR: usize = 1;
-        const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
         // SAFETY: no memory is involved.
-        unsafe { syscall(call::SHUTDOWN, [self.0.number(), SHUT_WR]) }?;
+        unsafe { syscall(call::SHUTDOWN, [self.0.number(), SHUT_WR]) }
+    }
+
+    /// Waits until the host has dealt with a request that has no reply.
+    pub fn wait(self) -> Option<usize> {
+        let mut byte = 0u8;
+        self.end()?;
+        // SAFETY: the pointer is to one byte.
+        unsafe { syscall(call::READ, [self.0.number(), &raw mut byte as usize, 1]) }
+    }
+
+    fn receive(self) -> Option<Reply> {
+        const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
+        self.end()?;
         let mut reply = Reply { bytes: Vec::new(), memory: None };
         loop {
             reply.bytes.try_reserve(16 * 1024).ok()?;

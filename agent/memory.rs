@@ -181,6 +181,11 @@ impl Memory {
         }
     }
 
+    /// The host cannot ask the kernel once the process's parent has reaped it.
+    pub fn note_cpu_time(&mut self) {
+        self.word(header::CPU_NS).store(sys::cpu_ns(), Release);
+    }
+
     /// In a forked child: swaps the parent's memory for memory of its own, with the same log and no counts.
     ///
     /// # Safety

@@ -5,7 +5,6 @@ use crate::block::Block;
 use crate::calls;
 use crate::lock::{Fixed, Lock};
 use crate::memory::{self, MEMORY, Memory};
-use crate::natively::natively;
 use crate::shared::layout::{block, fault};
 use crate::sys;
 use alloc::vec::Vec;
@@ -15,7 +14,7 @@ pub struct VmHooks {
     /// The calling thread is about to have this block.
     pub occupied: fn(Block),
     /// The process is about to exit or become another program, on the thread that has this block.
-    pub before_exit: fn(&Memory, Block),
+    pub before_exit: fn(&mut Memory, Block),
 }
 
 /// A block whose thread is ending or has ended. Its counts stay, and the next thread adds to them.
@@ -34,7 +33,7 @@ pub fn attach(vm: u8, greeting: Vec<u8>, hooks: &'static VmHooks) -> Option<Vec<
     let (mut memory, plan) = Memory::request(vm, greeting)?;
     HOOKS.set(hooks);
     if !occupy(*memory.blocks.first()?) {
-        memory.fault(fault::NO_ROOM);
+        memory.fault(fault::NO_SEGMENT);
         return None;
     }
     *MEMORY.lock() = Some(memory);
@@ -115,16 +114,24 @@ pub unsafe extern "C" fn after_fork_in_child() {
     }
 }
 
-/// The last things to do before the process exits or becomes another program.
-pub extern "C" fn before_exit() {
-    natively(run_exit_hook);
+/// Whether the calling thread, which has no block, should get one. Not if it has left its own, or is a `vfork` child.
+pub fn needs_block() -> bool {
+    let (process, thread) = (sys::process_id(), sys::thread_id());
+    let has_left = || VACANCIES.lock().iter().any(|vacancy| vacancy.thread == thread);
+    memory::with(|memory| memory.process == process && !has_left()) == Some(true)
 }
 
-fn run_exit_hook() {
+/// The last things to do before the process exits or becomes another program. The caller runs natively.
+pub fn before_exit() {
     // A signal handler may get here while its own thread holds the lock.
-    if let (Some(hooks), Some(own), Some(memory)) = (HOOKS.get(), Block::current(), MEMORY.try_lock())
-        && let Some(memory) = memory.as_ref().filter(|memory| memory.process == sys::process_id())
+    if let Some(mut memory) = MEMORY.try_lock()
+        && let Some(memory) = memory.as_mut().filter(|memory| memory.process == sys::process_id())
     {
-        (hooks.before_exit)(memory, own);
+        HOOKS
+            .get()
+            .zip(Block::current())
+            .into_iter()
+            .for_each(|(hooks, own)| (hooks.before_exit)(memory, own));
+        memory.note_cpu_time();
     }
 }

@@ -3,6 +3,7 @@
 
 use super::in_force::PLAN;
 use crate::block::Block;
+use crate::pthread;
 use crate::shared::cpython::{counters, digest, head};
 use crate::sys::{self, Hidden, wrappers};
 use core::ffi::{c_char, c_int};
@@ -32,10 +33,16 @@ struct Sought {
 }
 
 /// # Safety
-/// `path` is what `open` was given.
+/// `open` was given `path`, and has just returned `descriptor`.
 unsafe fn opened(path: *const c_char, descriptor: c_int) -> c_int {
-    // SAFETY: the caller's contract.
-    if let (Some(block), Some(path)) = (PLAN.get().and(Block::current()), unsafe { sys::text(path) }) {
+    const ENOENT: c_int = 2;
+    // After any other error, the kernel may not have been able to read the path.
+    if PLAN.get().is_none() || descriptor < 0 && sys::errno() != ENOENT {
+        return descriptor;
+    }
+    pthread::adopt();
+    // SAFETY: the kernel has read it.
+    if let (Some(block), Some(path)) = (Block::current(), unsafe { sys::text(path) }) {
         let mut sought = Sought {
             module: block.get(head::SOUGHT_MODULE),
             descriptor: block.get::<u32>(head::SOUGHT_DESCRIPTOR) as c_int,

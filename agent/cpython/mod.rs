@@ -5,6 +5,7 @@ mod helper;
 mod in_force;
 mod jit;
 mod objects;
+mod seed;
 mod sites;
 mod startup;
 mod translation;
@@ -19,17 +20,26 @@ use crate::shared::wire::Wire;
 use crate::sys::{self, call, peek, poke, syscall};
 use crate::threads::{self, VmHooks};
 use alloc::vec::Vec;
+use core::ffi::CStr;
 use in_force::PLAN;
+pub use seed::supply_secret;
 use withdrawal::{while_writable, withdraw};
+
+/// The function by which a CPython is known.
+pub const EVALUATOR: &CStr = c"_PyEval_EvalFrameDefault";
 
 static HOOKS: VmHooks = VmHooks { occupied: |own| own.set(head::HELPER, helper::address()), before_exit };
 
-/// If the process holds a CPython, asks the host for a plan and puts it in force.
-pub fn attach() -> Option<()> {
-    let image = sys::image_of(sys::symbol(c"_PyEval_EvalFrameDefault")?)?;
+/// Asks the host for a plan, and puts it in force.
+///
+/// # Safety
+/// `evaluator` is the [`EVALUATOR`] of an interpreter that has not started, and stays loaded.
+pub unsafe fn attach(evaluator: usize) -> Option<()> {
+    // SAFETY: the caller's contract.
+    let image = unsafe { sys::image_of(evaluator) }?;
     let arena = reserve_arena(image.start).unwrap_or(0);
     let greeting = Greeting {
-        library: image.path.to_bytes().to_vec(),
+        evaluator: evaluator as u64,
         bias: image.bias as u64,
         arena: arena as u64,
         emit_hook: jit::emit as *const () as u64,
@@ -37,7 +47,7 @@ pub fn attach() -> Option<()> {
         hindrance: crate::translator::hindrance(),
     };
     let mut plan = Plan::from_bytes(&threads::attach(vm::CPYTHON, greeting.to_bytes(), &HOOKS)?)?;
-    // SAFETY: the plan is the host's answer to this greeting, and libraries are still being initialized.
+    // SAFETY: the plan is the host's answer to this greeting, and the interpreter has not started.
     unsafe { install(&mut plan, arena) };
     plan.stubs = Vec::new();
     PLAN.set(plan);
@@ -60,11 +70,13 @@ unsafe fn install(plan: &mut Plan, arena: usize) -> Option<()> {
     // changed only if all hold what the host saw there. The stubs fit the arena.
     unsafe {
         sys::poke_bytes(arena, plan.stubs.get(..plan.stubs.len().min(ARENA_SIZE))?);
-        let is_ready = syscall(call::MPROTECT, [arena, ARENA_SIZE, sys::READ_EXECUTE]).is_some()
-            && plan.patches.iter().all(|patch| peek::<u64>(patch.address) == patch.expected)
-            && while_writable(&plan.sealed, || {}).is_some();
-        if !is_ready {
+        if !plan.patches.iter().all(|patch| peek::<u64>(patch.address) == patch.expected) {
             return memory::with(|memory| memory.fault(vm_fault::NOT_AS_PLANNED));
+        }
+        if syscall(call::MPROTECT, [arena, ARENA_SIZE, sys::READ_EXECUTE]).is_none()
+            || while_writable(&plan.sealed, || {}).is_none()
+        {
+            return memory::with(|memory| memory.fault(vm_fault::PROTECTION_REFUSED));
         }
         if let Some(translation) = &plan.translation {
             let translated = translation::prepare(translation, arena, withdraw)?;
@@ -79,9 +91,11 @@ unsafe fn install(plan: &mut Plan, arena: usize) -> Option<()> {
     }
 }
 
-fn before_exit(memory: &Memory, own: Block) {
+fn before_exit(memory: &mut Memory, own: Block) {
     if let Some(plan) = PLAN.get() {
         sites::take_last_look(plan, memory, own);
+        // SAFETY: the host found it in this process.
+        plan.secret.iter().for_each(|secret| unsafe { seed::check(secret, memory) });
         own.set(block::CURRENT, marker::IN_AGENT);
     }
 }

@@ -20,6 +20,8 @@ pub mod header {
     pub const FAULTS: usize = 24;
     /// 1 once the process has become another program.
     pub const REPLACED: usize = 32;
+    /// The CPU time that the process had used as it was about to exit or become another program, or 0.
+    pub const CPU_NS: usize = 40;
     /// Where the log starts. A record is its kind, its length and its bytes.
     pub const LOG: usize = 64;
 }
@@ -30,6 +32,8 @@ pub mod fault {
     pub const NO_ROOM: u64 = 1;
     /// A forked child could not reach the host.
     pub const LOST_CHILD: u64 = 2;
+    /// The system refused to set the GS base.
+    pub const NO_SEGMENT: u64 = 4;
     /// The processor lacks AVX, or the process has a shadow stack.
     pub const UNFIT_PROCESSOR: u64 = 1 << 8;
     /// A thread was running before the translator could start.

@@ -1,5 +1,6 @@
 //! System calls, made directly so that `errno` and cancellation are left alone.
 
+use super::raw::Plain;
 use crate::x86_64::system_call::{self, FileStatus, call};
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -42,6 +43,16 @@ pub fn thread_id() -> u32 {
 pub fn user_id() -> u32 {
     // SAFETY: it touches no memory.
     unsafe { syscall(call::GETEUID, []) }.unwrap_or(0) as u32
+}
+
+/// The CPU time that the process has used.
+pub fn cpu_ns() -> u64 {
+    const CLOCK_PROCESS_CPUTIME_ID: usize = 2;
+    let mut time = [0u64; 2];
+    // SAFETY: the array is laid out as a `struct timespec`.
+    unsafe { syscall(call::CLOCK_GETTIME, [CLOCK_PROCESS_CPUTIME_ID, &raw mut time as usize]) };
+    let [seconds, nanoseconds] = time;
+    seconds * 1_000_000_000 + nanoseconds
 }
 
 pub fn yield_core() {
@@ -104,8 +115,24 @@ impl Descriptor {
         Self(number)
     }
 
+    /// Opens a file to read.
+    pub fn open(path: &CStr) -> Option<Self> {
+        const READ_ONLY_CLOEXEC: usize = 0o200_0000;
+        // SAFETY: the argument is a C string.
+        unsafe { syscall(call::OPEN, [path.as_ptr() as usize, READ_ONLY_CLOEXEC]) }.map(Self)
+    }
+
     pub fn number(&self) -> usize {
         self.0
+    }
+
+    /// What lies past the end of the file reads as zeros.
+    pub fn read_at<T: Plain>(&self, offset: usize) -> Option<T> {
+        // SAFETY: any bytes are a `T`, and the kernel writes no more than its size.
+        unsafe {
+            let mut value: T = core::mem::zeroed();
+            syscall(call::PREAD, [self.0, &raw mut value as usize, size_of::<T>(), offset]).map(|_| value)
+        }
     }
 }
 

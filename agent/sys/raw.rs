@@ -68,3 +68,40 @@ pub struct Segment {
     pub size: usize,
     pub alignment: usize,
 }
+
+/// `Elf64_Ehdr`, as far as it tells of segments.
+#[repr(C)]
+pub struct ElfHeader {
+    pub identity: [u8; 16],
+    pub kind: u16,
+    pub machine: u16,
+    pub version: u32,
+    pub entry: usize,
+    pub segments: usize,
+    pub sections: usize,
+    pub flags: u32,
+    pub size: u16,
+    pub segment_size: u16,
+    pub segment_count: u16,
+}
+
+/// `Elf64_Dyn`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DynamicEntry {
+    pub tag: usize,
+    pub value: usize,
+}
+
+/// What can be read from a file.
+///
+/// # Safety
+/// Any bytes are a value of it.
+pub unsafe trait Plain {}
+
+// SAFETY: all its fields are integers.
+unsafe impl Plain for ElfHeader {}
+// SAFETY: likewise.
+unsafe impl Plain for Segment {}
+// SAFETY: likewise.
+unsafe impl<const N: usize> Plain for [u8; N] {}

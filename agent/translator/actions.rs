@@ -1,15 +1,13 @@
 //! The program's handlers for signals. The kernel has the translator's in their place, and the program cannot tell.
 
-use crate::sys::{call, peek, poke};
+use crate::sys::{call, is_readable, peek, poke};
 use crate::x86_64::crossing::{restorer, signal_handler};
 use crate::x86_64::system_call::raw;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const TRAP: usize = 5;
-const KILL: usize = 9;
 const LAST: usize = 64;
 const SET_SIZE: usize = 8;
-const EFAULT: isize = -14;
 
 pub const DEFAULT: usize = 0;
 pub const IGNORE: usize = 1;
@@ -101,12 +99,6 @@ pub fn hand_back() {
         // SAFETY: it is the program's.
         unsafe { give_kernel(signal, asked(signal)) };
     }
-}
-
-/// Whether 32 bytes can be read at `address`. The kernel reads an action before it finds that SIGKILL can have none.
-pub fn is_readable(address: usize) -> bool {
-    // SAFETY: the call always fails.
-    address != 0 && unsafe { raw(call::SIGACTION, [KILL, address, 0, SET_SIZE, 0, 0]) } != EFAULT
 }
 
 /// Does what `rt_sigaction` does. A `vfork` child shares this memory and not its parent's handlers, so it keeps its own.

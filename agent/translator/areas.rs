@@ -139,12 +139,9 @@ pub fn sealed_generated_code() -> Vec<Range<usize>> {
 }
 
 fn read_maps() -> Option<Vec<u8>> {
-    const READ_ONLY_CLOEXEC: usize = 0o200_0000;
-    let mut text = Vec::new();
-    // SAFETY: the name is a C string, and the kernel says how much of the spare room it filled.
+    let (file, mut text) = (Descriptor::open(c"/proc/thread-self/maps")?, Vec::new());
+    // SAFETY: the kernel says how much of the spare room it filled.
     unsafe {
-        let path = c"/proc/thread-self/maps".as_ptr() as usize;
-        let file = Descriptor::own(syscall(call::OPEN, [path, READ_ONLY_CLOEXEC])?);
         loop {
             text.try_reserve(8 << 10).ok()?;
             let room = text.spare_capacity_mut();

@@ -27,5 +27,5 @@ pub use areas::sealed_generated_code;
 pub use banking::Accounts;
 pub use marks::{Marks, Opening, Owner};
 pub use onward::is_running;
-pub use start::{Setup, begin, expect_thread, hindrance, mark, prepare};
+pub use start::{Setup, begin, expect_thread, hindrance, is_prepared, mark, prepare};
 pub use usual_path::usual_length;

@@ -121,12 +121,17 @@ fn translate_gate(engine: &mut Engine, gate: usize) -> Result<usize, Stop> {
     Ok(code)
 }
 
+/// Whether [`prepare`] succeeded. It stays so after the translator has stepped aside.
+pub fn is_prepared() -> bool {
+    ACCOUNTS.get().is_some()
+}
+
 /// If [`prepare`] succeeded, returns into translated code, and has all that follows in the process translated.
 ///
 /// # Safety
 /// This is the thread that prepared, and it holds no lock of the agent's.
 pub unsafe fn begin() {
-    if ACCOUNTS.get().is_none() {
+    if !is_prepared() {
         return;
     }
     crossing::SERVE.store(serve::serve as *const () as usize, Relaxed);

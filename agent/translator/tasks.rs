@@ -2,7 +2,7 @@
 
 use super::engine::{self, ENGINE};
 use super::state::Stop;
-use super::{actions, banking, onward};
+use super::{banking, onward};
 use crate::block::Block;
 use crate::shared::layout::fault;
 use crate::sys::{self, call, peek};
@@ -39,7 +39,7 @@ pub fn before_clone(local: &Local, resume: usize) -> Result<(), Stop> {
     let flags = match local.system_call() {
         (call::CLONE, [flags, ..]) => flags,
         // SAFETY: the arguments are readable, and start with the flags.
-        (call::CLONE3, [arguments, ..]) if actions::is_readable(arguments) => unsafe { peek(arguments) },
+        (call::CLONE3, [arguments, ..]) if sys::is_readable(arguments) => unsafe { peek(arguments) },
         (call::FORK, _) => 0,
         _ => SHARES_MEMORY | PARENT_WAITS,
     };

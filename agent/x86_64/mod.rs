@@ -6,6 +6,7 @@ mod bytes;
 pub mod code;
 pub mod crossing;
 pub mod decode;
+pub mod entries;
 pub mod glue;
 pub mod local;
 pub mod plain;

@@ -14,6 +14,7 @@ pub mod call {
     pub const SIGACTION: usize = 13;
     pub const SIGPROCMASK: usize = 14;
     pub const SIGRETURN: usize = 15;
+    pub const PREAD: usize = 17;
     pub const ACCESS: usize = 21;
     pub const SCHED_YIELD: usize = 24;
     pub const MREMAP: usize = 25;
@@ -36,12 +37,21 @@ pub mod call {
     pub const SIGALTSTACK: usize = 131;
     pub const ARCH_PRCTL: usize = 158;
     pub const GETTID: usize = 186;
+    pub const GETXATTR: usize = 191;
+    pub const CLOCK_GETTIME: usize = 228;
     pub const TGKILL: usize = 234;
     pub const TGSIGQUEUEINFO: usize = 297;
+    pub const GETRANDOM: usize = 318;
+    pub const EXECVEAT: usize = 322;
     pub const PKEY_MPROTECT: usize = 329;
     pub const RSEQ: usize = 334;
     pub const CLONE3: usize = 435;
 }
+
+/// What an ELF file for this processor has in `e_machine`.
+pub const ELF_MACHINE: u16 = 62;
+/// The file name of glibc's loader.
+pub const LOADER: &[u8] = b"ld-linux-x86-64.so.2";
 
 /// `struct stat`.
 #[derive(Default)]
@@ -50,7 +60,8 @@ pub struct FileStatus {
     pub device: u64,
     pub inode: u64,
     pub links: u64,
-    unread: [u64; 15],
+    pub mode: u32,
+    unread: [u32; 29],
 }
 
 /// Makes a system call once. An error is its negated number.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -37,11 +36,9 @@ def _function(spare_arguments: int) -> Callable[..., None]:
 @cache
 def ask_thresholds() -> dict[str, int] | None:
     """The thresholds in force, or None if this process is not being counted."""
-    if "OPCOST_SESSION" not in os.environ:
-        return None
     try:
         reply = ask("thresholds")
-    except (AttributeError, ImportError):  # The agent is not loaded, or this Python has no ctypes.
+    except (AttributeError, ImportError, OSError, TypeError):  # No agent is loaded, or ctypes cannot look for it.
         return None
     return None if reply is None else {name: int(value) for name, value in reply}
 

@@ -22,6 +22,7 @@ pub const OWN_FAILURE: u8 = 125;
 #[command(after_help = "Examples:
   opcost run -- python3 app.py
   opcost run --jit --detail -- python3 -m pytest
+  opcost run --light -- python3 app.py
   opcost run --warmup -o base.json -- python3 bench.py
   opcost run --set jump-backward=63 -- python3 app.py
   opcost run -- sbcl --script app.lisp")]
@@ -38,7 +39,7 @@ pub struct Args {
     /// Record ops and sampled time alone, at the least overhead, and no machine instructions
     #[arg(long)]
     light: bool,
-    /// Also count by line, function, pair and trace, and time each uop and VOP
+    /// Also count by line, function, pair and trace; time each VOP, and with --light each uop
     #[arg(long)]
     detail: bool,
     /// Specialize and compile as early as is sound (see `opcost thresholds`); turns the JIT on
@@ -136,7 +137,7 @@ fn nothing_recorded(outcome: &Outcome, destination: &Destination) -> anyhow::Err
         [] if outcome.interrupted.is_some() => "it was interrupted".into(),
         [] => {
             "no supported runtime ran any code. opcost counts CPython 3.11 to 3.15, and what SBCL compiles, \
-               if they are dynamically linked against glibc and keep LD_PRELOAD and OPCOST_SESSION"
+               if they are dynamically linked against glibc"
                 .into()
         }
         _ => gaps.join("; "),

@@ -30,6 +30,11 @@ pub trait Contents: Read + Seek {}
 
 impl<T: Read + Seek> Contents for T {}
 
+/// The path of the file that a process has at `address`.
+pub fn file_at(process: &Path, address: u64) -> Option<PathBuf> {
+    Some(Mapping::at(process, address).ok()??.path)
+}
+
 impl Mapping {
     pub fn at(process: &Path, address: u64) -> Result<Option<Self>> {
         Self::find(process, |mapping| mapping.addresses.contains(&address))

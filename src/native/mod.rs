@@ -9,6 +9,8 @@ mod symbols;
 pub mod tests;
 pub mod unwind;
 
+pub use mapping::file_at;
+
 use anyhow::{Context, Result};
 use file::CodeFile;
 use mapping::{FileId, Mapping};

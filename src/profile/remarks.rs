@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 #[allow(missing_docs, reason = "each sentence says what its variant and its fields are")]
 pub enum Gap {
     #[error(
-        "{program} ran uncounted, because it did not get opcost's agent; pass LD_PRELOAD and OPCOST_SESSION on \
-         to it, as the same user"
+        "{program} ran uncounted, because it could not load opcost's agent; use a dynamically linked build, and start \
+         it as the same user"
     )]
     Escaped { program: String },
     #[error("another `opcost` inside this run counted its own command; merge its profile with this one")]
@@ -41,6 +41,8 @@ pub enum Gap {
          counts are inexact; join the thread inside the region, or let opcost use ptrace"
     )]
     BlurredRegion { region: String },
+    #[error("code that was compiled without opcost ran uncounted ({files}); compile it under opcost")]
+    PrecompiledFiles { files: String },
     /// In the words of the runtime, of schema 1 or of a later release.
     #[error("{message}")]
     Other { message: String },
@@ -56,8 +58,6 @@ pub enum Note {
          were not."
     )]
     PrecompiledRuntime { vm: String },
-    #[error("{what} made without opcost were not counted: {files}. Compile them under opcost.")]
-    PrecompiledFiles { what: String, files: String },
     /// In the words of an importer, of schema 1 or of a later release.
     #[error("{message}")]
     Other { message: String },

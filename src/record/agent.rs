@@ -1,5 +1,6 @@
 //! Puts the embedded agent where the loader can find it.
 
+use super::procfs;
 use crate::profile::write_atomically;
 use crate::runtime::PrivateFolder;
 use rustix::fs::{MemfdFlags, StatVfsMountFlags, memfd_create, statvfs};
@@ -28,7 +29,7 @@ impl Agent {
         let mut file = File::from(memfd_create(NAME, MemfdFlags::CLOEXEC)?);
         file.write_all(LIBRARY)?;
         // Slashes pad it, since the length of the environment moves the stack and changes the work of reading it.
-        let path = format!("/proc/{:/>10}/fd/{:/>10}", std::process::id(), file.as_raw_fd()).into();
+        let path = format!("{:/<16}/fd/{:/>10}", procfs::own_folder().display(), file.as_raw_fd()).into();
         Ok(Self { path, _in_memory: Some(file) })
     }
 }

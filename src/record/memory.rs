@@ -1,5 +1,6 @@
 //! The host's side of one process's shared memory. It is read as a file, so the host maps nothing.
 
+use super::shelf::{Kept, Shelves};
 use crate::runtime::{Page, Reader, ZEROS};
 use crate::shared::layout::{PAGE, Shape, header};
 use rustix::fs::{MemfdFlags, Mode, SeekFrom, fchmod, memfd_create, seek};
@@ -7,9 +8,9 @@ use rustix::process::{Resource, getrlimit};
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 const LONGEST_LOG: u64 = 1 << 32;
 const MOST_THREADS: u64 = 1 << 16;
@@ -26,7 +27,7 @@ pub struct Setup {
 }
 
 pub struct Memory {
-    file: File,
+    file: Kept,
     shape: Shape,
     unread: Range<u32>,
 }
@@ -42,20 +43,29 @@ pub fn shape(fixed_end: u32, room: u32) -> Shape {
 }
 
 impl Memory {
-    pub fn create(Setup { shape, unread, .. }: &Setup) -> io::Result<Self> {
+    /// Also gives the file, to send to the process.
+    pub fn create(
+        Setup { shape, unread, .. }: &Setup,
+        shelves: &mut Shelves,
+    ) -> io::Result<(Self, Arc<File>)> {
         if shape.blocks_start == 0 || shape.block_limit == 0 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let file = File::from(memfd_create("opcost-counters", MemfdFlags::CLOEXEC)?);
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         file.set_len((shape.blocks_start + shape.block_size * shape.block_limit) as u64)?;
-        Ok(Self { file, shape: shape.clone(), unread: unread.clone() })
+        let file = Arc::new(file);
+        Ok((Self { file: shelves.keep(&file), shape: shape.clone(), unread: unread.clone() }, file))
+    }
+
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.open()?.read_exact_at(bytes, offset)
     }
 
     /// A word of the header.
     pub fn header(&self, offset: usize) -> u64 {
         let mut bytes = [0; 8];
-        self.file.read_exact_at(&mut bytes, offset as u64).map_or(0, |()| u64::from_le_bytes(bytes))
+        self.read_at(&mut bytes, offset as u64).map_or(0, |()| u64::from_le_bytes(bytes))
     }
 
     pub fn blocks(&self) -> usize {
@@ -69,9 +79,8 @@ impl Memory {
     /// The words of a block from byte `offset` on.
     pub fn block_words<const N: usize>(&self, index: usize, offset: u32) -> [u64; N] {
         let mut words = [0; N];
-        let _ = self
-            .file
-            .read_exact_at(bytemuck::cast_slice_mut(&mut words), self.block_start(index) + u64::from(offset));
+        let _ =
+            self.read_at(bytemuck::cast_slice_mut(&mut words), self.block_start(index) + u64::from(offset));
         words
     }
 
@@ -83,7 +92,7 @@ impl Memory {
     pub fn log_from(&self, known: usize) -> io::Result<Vec<u8>> {
         let length = (self.header(header::LOG_LENGTH) as usize).min(self.shape.blocks_start);
         let mut new = vec![0; length.saturating_sub(known)];
-        self.file.read_exact_at(&mut new, (header::LOG + known) as u64)?;
+        self.read_at(&mut new, (header::LOG + known) as u64)?;
         Ok(new)
     }
 
@@ -106,24 +115,18 @@ impl Memory {
         Range { start, end }: Range<u64>,
         visit: &mut impl FnMut(u64, &mut Page),
     ) -> io::Result<()> {
-        let (mut copies, mut next) = (Vec::new(), start);
-        while let Some(data) = seek(&self.file, SeekFrom::Data(next)).ok().filter(|&data| data < end) {
+        let (file, mut copies, mut next) = (self.file.open()?, Vec::new(), start);
+        while let Some(data) = seek(&file, SeekFrom::Data(next)).ok().filter(|&data| data < end) {
             // The page may have been cleared since.
-            next = seek(&self.file, SeekFrom::Hole(data))?.clamp(data + PAGE as u64, end);
+            next = seek(&file, SeekFrom::Hole(data))?.clamp(data + PAGE as u64, end);
             for at in (data..next).step_by(PAGES_AT_ONCE * PAGE) {
                 let count = PAGES_AT_ONCE.min((next - at) as usize / PAGE);
                 copies.resize(copies.len().max(count), ZEROS);
-                self.file.read_exact_at(bytemuck::cast_slice_mut(copies[..count].as_flattened_mut()), at)?;
+                file.read_exact_at(bytemuck::cast_slice_mut(copies[..count].as_flattened_mut()), at)?;
                 let offsets = (at..).step_by(PAGE);
                 offsets.zip(&mut copies[..count]).for_each(|(offset, page)| visit(offset, page));
             }
         }
         Ok(())
-    }
-}
-
-impl AsFd for Memory {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
     }
 }

@@ -3,27 +3,32 @@
 mod agent;
 mod escapes;
 mod launch;
+mod lifetime;
 mod memory;
 mod natives;
 mod outcome;
 mod output;
 mod pause;
 mod process;
+mod procfs;
 mod regions;
 mod sampler;
 mod server;
 mod session;
 mod shadow;
+mod shelf;
 mod sources;
 mod tap;
+mod totals;
 mod tree;
+mod tree_time;
 mod unix;
 
 pub use crate::runtime::{FiredSite, Settings, SiteName};
 pub use outcome::{Error, Options, Outcome};
 pub use output::Destination;
 
-use crate::profile::Run;
+use crate::profile::{Gap, Run};
 use crate::runtime::{PrivateFolder, vms};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -38,6 +43,7 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
     let server = server::Server::bind()?;
     let mut vms = vms(&options.settings);
     vms.values_mut().for_each(|vm| vm.prepare(&mut command));
+    let seed_asked = vms.values().find_map(|vm| vm.seed());
     if options.fix_addresses {
         unix::fix_addresses(&mut command);
     }
@@ -48,9 +54,19 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
     let ending = session.supervise(options, started)?;
     let mut totals = session.finish()?;
 
+    // Only a build that has a specializer says how its JIT stood.
+    let runtimes = || totals.profile.recordings.iter().map(|recording| &recording.runtime);
+    if let Some(runtime) = runtimes().next().filter(|_| runtimes().all(|runtime| runtime.jit.is_none())) {
+        let refusal = options.settings.refusal_by(&runtime.vm);
+        totals.gaps.extend(refusal.map(|reason| Gap::ThresholdNotInForce { reason }));
+    }
     totals.profile.recordings.iter_mut().for_each(|recording| sources::settle(recording, &root));
-    totals.profile.runs.push(Run {
+    let run = Run {
         command: words,
+        seed: totals.seed().or(seed_asked),
+        thresholds: totals.thresholds(),
+        fixed_addresses: totals.fixed_addresses,
+        warmed_up: false,
         root: Some(root.to_string_lossy().into_owned()),
         exit: Some(ending.exit),
         jit: options.settings.jit == Some(true),
@@ -59,10 +75,14 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         processor_features: Some(crate::x86_64::features()),
         gaps: totals.gaps,
         repeats: 1,
-        user_ns: Some(ending.user.as_nanos() as u64),
-        system_ns: Some(ending.system.as_nanos() as u64),
-        ..totals.run
-    });
+        user_ns: Some(ending.cpu_time.user.as_nanos() as u64),
+        system_ns: Some(ending.cpu_time.system.as_nanos() as u64),
+        uncounted_ns: Some(
+            (ending.cpu_time.user + ending.cpu_time.system).saturating_sub(totals.counted_time).as_nanos()
+                as u64,
+        ),
+    };
+    totals.profile.runs.push(run);
     let session::Ending { exit, timed_out, interrupted, elapsed, .. } = ending;
     let interrupted = interrupted.or(totals.interrupted);
     Ok(Outcome {

@@ -53,7 +53,7 @@ pub enum Error {
     #[error("{0}")]
     Settings(String),
     /// The system refused something that recording needs.
-    #[error("cannot record (Linux 5.3 or later is needed, with /proc)")]
+    #[error("cannot record (Linux 4.17 or later is needed, with /proc)")]
     System(#[from] io::Error),
 }
 

@@ -22,12 +22,13 @@ impl Destination {
             "{}: it is a folder",
             remedy()
         );
-        if found.as_ref().is_some_and(|found| found.is_file() && found.len() > 0) {
-            let mut start = Vec::new();
-            std::fs::File::open(path)
-                .and_then(|file| file.take(4096).read_to_end(&mut start))
-                .with_context(remedy)?;
-            ensure!(Profile::recognises(&start), "{}: it exists and is not a profile", remedy());
+        ensure!(may_replace(path).with_context(remedy)?, "{}: it exists and is not a profile", remedy());
+        if let Some(previous) = previous.filter(|_| path.is_file()) {
+            ensure!(
+                !previous.is_dir() && may_replace(previous).with_context(|| keeping_remedy(previous))?,
+                "{}: it exists and is not a profile",
+                keeping_remedy(previous)
+            );
         }
         if found.is_some() {
             rustix::fs::access(path, rustix::fs::Access::WRITE_OK).with_context(remedy)?;
@@ -56,14 +57,26 @@ impl Destination {
             };
             tempfile::Builder::new().make_in(folder_of(previous), link)
         });
-        let remedy =
-            || format!("cannot keep the last profile as {}; choose another file with -o", previous.display());
+        let remedy = || keeping_remedy(previous);
         let kept = kept.transpose().with_context(remedy)?;
         profile.write(&self.path)?;
         kept.into_iter()
             .try_for_each(|kept| kept.persist(previous).map_err(|failure| failure.error))
             .with_context(remedy)
     }
+}
+
+fn keeping_remedy(previous: &Path) -> String {
+    format!("cannot keep the last profile as {}; choose another file with -o", previous.display())
+}
+
+/// Whether nothing but a profile would be lost.
+fn may_replace(path: &Path) -> std::io::Result<bool> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        std::fs::File::open(path)?.take(4096).read_to_end(&mut start)?;
+    }
+    Ok(start.is_empty() || Profile::recognises(&start))
 }
 
 fn folder_of(file: &Path) -> &Path {

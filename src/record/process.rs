@@ -11,26 +11,28 @@
 //!
 //! Every reply begins with a line that says `ok`. Other requests go to the VM's reader.
 
-use super::memory::{Memory, Setup};
+use super::lifetime::Lifetime;
+use super::memory::Memory;
 use super::natives::Catalogue;
-use super::regions::{Part, Regions};
+use super::regions::{Part, Parts, Regions};
 use super::sampler::{Sampled, Samples};
 use super::tap::Tap;
-use crate::profile::{ContextId, Gap, Recording};
+use crate::profile::{ContextId, Gap, Phase, Recording};
 use crate::runtime::{Harvest, Reader, Reading, accounts, counts_as_text};
 use crate::shared::layout::{block, fault, header};
 use crate::shared::messages::{Answer, Call};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-const FAULTS: [(u64, &str); 3] = [
+const FAULTS: [(u64, &str); 4] = [
     (fault::USES_GS, "took the GS register, which opcost counts through, and ran uncounted from then on"),
+    (
+        fault::NO_SEGMENT,
+        "ran uncounted, because the system refused arch_prctl(ARCH_SET_GS); allow that call in its seccomp filter",
+    ),
     (
         fault::NO_ROOM,
         "ran out of room for counters; raise its limit on address space, or profile less at a time",
@@ -42,8 +44,9 @@ const FAULTS: [(u64, &str); 3] = [
 ];
 
 pub struct Process {
-    /// Readable once the process has ended.
-    pub ended: OwnedFd,
+    pub lifetime: Lifetime,
+    /// The ids of the counted processes that it descends from.
+    pub ancestors: Vec<i32>,
     pub reader: Rc<dyn Reader>,
     tap: Tap,
     samples: Samples,
@@ -53,29 +56,56 @@ pub struct Process {
     gaps: BTreeSet<Gap>,
 }
 
-pub fn proc_folder(process: Pid) -> PathBuf {
-    format!("/proc/{}", process.as_raw_pid()).into()
-}
-
 impl Process {
-    pub fn new(id: Pid, setup: &Setup, regions: Regions) -> io::Result<Self> {
-        Ok(Self {
-            ended: pidfd_open(id, PidfdFlags::empty())?,
-            reader: setup.reader.clone(),
-            tap: Tap::new(Memory::create(setup)?, proc_folder(id), setup.reader.clone().index()),
+    /// `proc` is its folder under `/proc`.
+    pub fn new(
+        lifetime: Lifetime,
+        proc: PathBuf,
+        reader: Rc<dyn Reader>,
+        memory: Memory,
+        regions: Regions,
+    ) -> Self {
+        Self {
+            lifetime,
+            ancestors: Vec::new(),
+            tap: Tap::new(memory, proc, reader.clone().index()),
+            reader,
             samples: Samples::default(),
             regions,
             cleared: Reading::default(),
             gaps: BTreeSet::new(),
-        })
+        }
     }
 
-    pub fn memory(&self) -> BorrowedFd<'_> {
-        self.tap.memory.as_fd()
+    pub fn read_clock(&mut self) {
+        self.lifetime.look(|| self.tap.memory.header(header::REPLACED) == 0);
     }
 
-    pub fn has_ended(&self) -> bool {
-        poll(&mut [PollFd::new(&self.ended, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    pub fn cpu_time(&self) -> Duration {
+        self.lifetime.cpu_time(Duration::from_nanos(self.tap.memory.header(header::CPU_NS)))
+    }
+
+    pub fn open_names(&self) -> impl Iterator<Item = &Rc<str>> {
+        self.regions.open_names()
+    }
+
+    /// Says which regions are open in its ancestors from now on.
+    pub fn stand_beside(&mut self, names: Vec<Rc<str>>) {
+        self.regions.notice_threads(self.tap.memory.blocks());
+        self.regions.set_above(names);
+        self.move_bystanders(None);
+    }
+
+    /// Charges the threads that have come to stand beside other regions. One block may have just been read.
+    fn move_bystanders(&mut self, charged: Option<usize>) {
+        for block in self.regions.moved_bystanders() {
+            let taken = (Some(block) != charged).then(|| self.tap.take_if_awake(block).ok()?).flatten();
+            taken.iter().for_each(|taken| self.regions.charge(block, &taken.reading));
+            let names = self.regions.choose_beside(block);
+            if taken.is_some_and(|taken| !taken.is_steady) {
+                self.gaps.extend(names.iter().map(|name| Gap::BlurredRegion { region: name.to_string() }));
+            }
+        }
     }
 
     fn is_replaced(&self) -> bool {
@@ -84,7 +114,7 @@ impl Process {
 
     /// Whether it will count no more.
     pub fn is_done(&self) -> bool {
-        self.is_replaced() || self.has_ended()
+        self.is_replaced() || self.lifetime.has_ended(&self.tap.proc)
     }
 
     pub fn sample(&mut self, weight: Duration) {
@@ -128,6 +158,7 @@ impl Process {
             ("enter", Some(handle)) => {
                 was_read = self.charge(caller, true).ok()?;
                 self.regions.enter(caller, handle, words.next().unwrap_or_default());
+                self.move_bystanders(Some(caller));
             }
             ("leave", Some(handle)) => was_read = self.leave(caller, handle)?,
             ("counts", Some(handle)) => {
@@ -162,7 +193,9 @@ impl Process {
             }
         }
         self.regions.leave(visit);
-        Some(members.contains(&caller))
+        let was_read = members.contains(&caller);
+        self.move_bystanders(was_read.then_some(caller));
+        Some(was_read)
     }
 
     fn since_cleared(&mut self, caller: usize) -> Option<Recording> {
@@ -187,18 +220,23 @@ impl Process {
             self.tap.forget(block);
         }
         self.tap.read_log()?;
-        let mut parts = self.regions.finish();
-        for (Sampled { part, counter }, time) in self.samples.finish() {
-            parts[part].reading.set_time(counter, time);
+        let cpu_time = self.cpu_time();
+        let Parts { mut inside, mut beside } = self.regions.finish();
+        if self.reader.is_sampled() && !inside.is_empty() {
+            let idle = Sampled { part: 0, counter: block::OUTSIDE };
+            for (Sampled { part, counter }, time) in self.samples.finish(cpu_time, idle) {
+                inside[part].reading.set_time(counter, time);
+            }
         }
         let mut recording = Recording { processes: Some(1), ..Recording::default() };
-        let parts = parts.iter_mut().map(|Part { names, reading }| {
-            reading.tidy();
-            (names.iter().fold(ContextId::ROOT, |parent, name| recording.region(parent, name)), &*reading)
-        });
-        let parts: Vec<_> = parts.collect();
-        self.tap.functions.add(&mut recording, &parts, catalogue);
-        let mut harvest = self.tap.index.harvest(recording, &parts);
+        let inside = in_contexts(&mut recording, &mut inside, None);
+        self.tap.functions.add(&mut recording, &inside, catalogue);
+        let mut harvest = self.tap.index.harvest(recording, &inside);
+        if !beside.is_empty() {
+            // These are copies, so they tell nothing new of gaps or caches.
+            let beside = in_contexts(&mut harvest.recording, &mut beside, Some(Phase::OtherThreads));
+            harvest.recording = self.tap.index.harvest(harvest.recording, &beside).recording;
+        }
         let (faults, runtime) = (self.tap.memory.header(header::FAULTS), &harvest.recording.runtime);
         let raised = FAULTS.iter().chain(self.reader.faults()).filter(|(bit, _)| faults & bit != 0);
         harvest
@@ -209,4 +247,18 @@ impl Process {
         harvest.gaps.extend(self.tap.complaints.into_iter().map(Gap::from).chain(self.gaps));
         Ok(harvest)
     }
+}
+
+/// Gives each part the context of its regions, and of `phase` inside those.
+fn in_contexts<'a>(
+    recording: &mut Recording,
+    parts: &'a mut [Part],
+    phase: Option<Phase>,
+) -> Vec<(ContextId, &'a Reading)> {
+    let placed = parts.iter_mut().map(|Part { names, reading }| {
+        reading.tidy();
+        let context = names.iter().fold(ContextId::ROOT, |parent, name| recording.region(parent, name));
+        (phase.map_or(context, |phase| recording.phase(context, phase)), &*reading)
+    });
+    placed.collect()
 }

@@ -1,6 +1,10 @@
 //! Which regions each thread of a process is in, and what was counted in each combination of them.
 //!
 //! Whenever a thread's regions are about to change, what it has counted goes to the part for those that it was in.
+//!
+//! A region may hand work to a thread that is not in it, such as a warm pool's, or to a child process. So what such
+//! a bystander counts while the region is open is noted a second time, beside the region. A thread that has entered
+//! a named region itself is no bystander: its work is seen there.
 
 use crate::runtime::Reading;
 use indexmap::IndexMap;
@@ -35,6 +39,8 @@ struct Thread {
     /// In the order entered.
     inside: Vec<Visit>,
     part: usize,
+    /// The names of the regions that it stands beside.
+    beside: Vec<Rc<str>>,
 }
 
 #[derive(Default)]
@@ -47,12 +53,30 @@ pub struct Regions {
     parts: IndexMap<Vec<Label>, Reading>,
     /// By handle: the counts of its latest visit. Programs reuse handles, so these do not pile up.
     ended: HashMap<String, Rc<Reading>>,
+    /// The names of the regions that are open in the process's ancestors.
+    above: Vec<Rc<str>>,
+    /// What bystanders counted: by the names that they stood beside, and the part that has the original.
+    beside: IndexMap<(Vec<Rc<str>>, usize), Reading>,
 }
 
 /// What was counted in one path of regions, and in none inside it.
 pub struct Part {
     pub names: Vec<Rc<str>>,
     pub reading: Reading,
+}
+
+/// All that a process counted.
+pub struct Parts {
+    /// By index. These add up to the total.
+    pub inside: Vec<Part>,
+    /// Copies of what was counted beside each path.
+    pub beside: Vec<Part>,
+}
+
+impl Open {
+    fn name(&self) -> Option<&Rc<str>> {
+        self.label.as_ref().filter(|label| label.inherited.is_none()).map(|label| &label.name)
+    }
 }
 
 impl Regions {
@@ -72,6 +96,43 @@ impl Regions {
     pub fn start_thread(&mut self, block: usize) {
         self.threads[block].inside = self.open.keys().copied().collect();
         self.choose_part(block);
+        self.choose_beside(block);
+    }
+
+    /// The names of the regions that this process has entered and not left.
+    pub fn open_names(&self) -> impl Iterator<Item = &Rc<str>> {
+        self.open.values().filter_map(Open::name)
+    }
+
+    pub fn set_above(&mut self, names: Vec<Rc<str>>) {
+        self.above = names;
+    }
+
+    /// The names that a thread now stands beside.
+    fn names_beside(&self, block: usize) -> Vec<Rc<str>> {
+        let inside = &self.threads[block].inside;
+        let is_own = |open: &Open| open.entered_by == block && open.name().is_some();
+        if inside.iter().any(|visit| is_own(&self.open[visit])) {
+            return Vec::new();
+        }
+        let others =
+            self.open.iter().filter(|(visit, _)| !inside.contains(visit)).filter_map(|(_, open)| open.name());
+        let mut seen = BTreeSet::new();
+        self.above.iter().chain(others).filter(|&name| seen.insert(name)).cloned().collect()
+    }
+
+    /// The blocks of the threads that have come to stand beside other regions. Each is to be charged, and then
+    /// given to [`Self::choose_beside`].
+    pub fn moved_bystanders(&self) -> Vec<usize> {
+        (0..self.threads.len())
+            .filter(|&block| self.threads[block].beside != self.names_beside(block))
+            .collect()
+    }
+
+    /// Returns the names that it stood beside until now.
+    pub fn choose_beside(&mut self, block: usize) -> Vec<Rc<str>> {
+        let names = self.names_beside(block);
+        std::mem::replace(&mut self.threads[block].beside, names)
     }
 
     fn choose_part(&mut self, block: usize) {
@@ -93,7 +154,10 @@ impl Regions {
 
     /// Adds what a thread has counted since it was last read.
     pub fn charge(&mut self, block: usize, reading: &Reading) {
-        let Thread { inside, part } = &self.threads[block];
+        let Thread { inside, part, beside } = &self.threads[block];
+        if !beside.is_empty() && !reading.is_empty() {
+            self.beside.entry((beside.clone(), *part)).or_default().add(reading);
+        }
         self.parts[*part].add(reading);
         inside.iter().for_each(|visit| self.open[visit].counted.add(reading));
     }
@@ -158,14 +222,19 @@ impl Regions {
         Self { open, visits: self.visits, ended: self.ended.clone(), ..Self::default() }
     }
 
-    /// Every part, by index. A region that is still open ends here, unless it was another process's.
-    pub fn finish(self) -> Vec<Part> {
+    /// A region that is still open ends here, unless it was another process's.
+    pub fn finish(self) -> Parts {
         let is_own = |label: &Label| label.inherited.is_none_or(|visit| !self.open.contains_key(&visit));
         let part = |(path, reading): (Vec<Label>, Reading)| {
             let mut seen = BTreeSet::new();
             let names = path.into_iter().filter(is_own).map(|label| label.name);
             Part { names: names.filter(|name| seen.insert(name.clone())).collect(), reading }
         };
-        self.parts.into_iter().map(part).collect()
+        let inside: Vec<Part> = self.parts.into_iter().map(part).collect();
+        let beside = self.beside.into_iter().filter_map(|((mut names, part), reading)| {
+            names.retain(|name| !inside[part].names.contains(name));
+            (!names.is_empty()).then_some(Part { names, reading })
+        });
+        Parts { beside: beside.collect(), inside }
     }
 }

@@ -3,12 +3,13 @@
 //! That needs no signal and no perf event. A sample counts only if the thread is runnable and was not waiting
 //! for a core, and a thread's samples are scaled to its CPU time.
 
-use super::tree::stat_fields;
+use super::procfs::{self, stat_fields, ticks_to_time};
+use super::shelf;
 use crate::runtime::Time;
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -21,8 +22,8 @@ const DUTY: u32 = 50;
 const KEPT_OPEN: usize = 4;
 /// How many samples back a wait for a core can reach.
 const RECENT: usize = 256;
-/// CPU time is known to a tick, so a thread with fewer than this keeps its wall time if that is less.
-const ENOUGH_TICKS: u64 = 10;
+/// Samples are scaled to the thread's CPU time in stretches of this much, since that time is known only to a tick.
+const STRETCH_NS: u64 = 100_000_000;
 
 /// Says when to sample.
 pub struct Schedule {
@@ -73,10 +74,15 @@ pub struct Samples {
 #[derive(Default)]
 struct Thread {
     id: u32,
+    /// Its folder under `/proc`.
+    folder: Option<PathBuf>,
     /// Its `stat` and `schedstat`.
     files: [Option<File>; 2],
-    /// Its CPU time when it was first seen or last settled, and when last seen.
-    ticks: Option<(u64, u64)>,
+    /// Its CPU time when it was last seen, and how much of that has been shared out.
+    cpu_ns: u64,
+    settled_ns: u64,
+    /// What it was last found running on a core or waiting for one.
+    last_runnable: Option<Sampled>,
     /// How long it had waited for a core when last seen. A wait shows only once it is over.
     waited_ns: Option<u64>,
     /// The latest samples and their weights, which may yet turn out to have fallen in such a wait.
@@ -91,49 +97,66 @@ impl Samples {
         self.threads.resize_with(self.threads.len().max(block + 1), Thread::default);
         let thread = &mut self.threads[block];
         if id != thread.id {
-            std::mem::replace(thread, Thread { id, ..Thread::default() }).settle(&mut self.settled);
+            let folder = (id != 0).then(|| procfs::thread_folder(proc, id)).flatten();
+            std::mem::replace(thread, Thread { id, folder, ..Thread::default() }).settle(&mut self.settled);
+            if block == 0 {
+                // The first thread may have run another program before this one.
+                thread.settled_ns = thread.sample(current, 0).map_or(0, |()| thread.cpu_ns);
+            }
         }
-        if id != 0 {
-            thread.sample(proc, current, weight.as_nanos() as u64);
-        }
+        thread.sample(current, weight.as_nanos() as u64);
         // The sampler's own share of a busy machine changes, so each stretch is scaled by itself.
-        if thread.unsettled_ticks() >= ENOUGH_TICKS && !thread.recent.is_empty() {
+        if thread.cpu_ns >= thread.settled_ns + STRETCH_NS && !thread.recent.is_empty() {
             thread.settle(&mut self.settled);
         }
-        if block >= KEPT_OPEN {
+        if block >= KEPT_OPEN || thread.files.iter().flatten().any(shelf::is_scarce) {
             thread.files = [None, None];
         }
     }
 
-    /// CPU time by what was running.
-    pub fn finish(mut self) -> HashMap<Sampled, Time> {
+    /// Shares out the process's CPU time by what was running. With no sample, it all goes to `idle`.
+    pub fn finish(mut self, cpu_time: Duration, idle: Sampled) -> HashMap<Sampled, Time> {
         self.threads.iter_mut().for_each(|thread| thread.settle(&mut self.settled));
+        let seen_ns = self.settled.values().map(|time| u128::from(time.ns)).sum::<u128>();
+        if seen_ns == 0 {
+            return [(idle, Time { samples: 0, ns: cpu_time.as_nanos() as u64 })].into();
+        }
+        for time in self.settled.values_mut() {
+            time.ns = (u128::from(time.ns) * cpu_time.as_nanos() / seen_ns) as u64;
+        }
         self.settled
     }
 }
 
 impl Thread {
-    fn read<'a>(&mut self, proc: &Path, which: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-        let path = || proc.join(format!("task/{}/{}", self.id, ["stat", "schedstat"][which]));
-        let file = self.files[which].take().or_else(|| File::open(path()).ok())?;
+    fn read<'a>(&mut self, which: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let folder = self.folder.as_ref()?;
+        let file = self.files[which]
+            .take()
+            .or_else(|| File::open(folder.join(["stat", "schedstat"][which])).ok())?;
         let length = self.files[which].insert(file).read_at(buffer, 0).ok()?;
         Some(&buffer[..length])
     }
 
-    fn sample(&mut self, proc: &Path, current: Sampled, weight_ns: u64) -> Option<()> {
+    fn sample(&mut self, current: Sampled, weight_ns: u64) -> Option<()> {
         let mut buffer = [0; 512];
-        let mut fields = stat_fields(self.read(proc, 0, &mut buffer)?);
+        let mut fields = stat_fields(self.read(0, &mut buffer)?);
         let runnable = fields.next()? == "R";
         let ticks = fields.skip(10).take(2).map(|ticks| ticks.parse::<u64>().ok()).sum::<Option<u64>>()?;
-        self.ticks = Some((self.ticks.map_or(ticks, |(first, _)| first), ticks));
+        self.cpu_ns = self.cpu_ns.max(ticks_to_time(ticks).as_nanos() as u64);
         if runnable || !self.recent.is_empty() {
-            let waited = self
-                .read(proc, 1, &mut buffer)
-                .and_then(|text| stat_fields(text).nth(1)?.parse::<u64>().ok());
+            // Not every kernel has this file.
+            let mut figures =
+                stat_fields(self.read(1, &mut buffer).unwrap_or_default()).flat_map(str::parse::<u64>);
+            self.cpu_ns = self.cpu_ns.max(figures.next().unwrap_or(0));
+            let waited = figures.next();
             let before = std::mem::replace(&mut self.waited_ns, waited.filter(|_| runnable));
             self.discount(waited.zip(before).map_or(0, |(now, before)| now.saturating_sub(before)));
         }
-        self.recent.extend(runnable.then_some((current, weight_ns)));
+        if runnable && weight_ns > 0 {
+            self.last_runnable = Some(current);
+            self.recent.push_back((current, weight_ns));
+        }
         self.accept(if runnable { RECENT } else { 0 });
         Some(())
     }
@@ -156,22 +179,15 @@ impl Thread {
         }
     }
 
-    fn unsettled_ticks(&self) -> u64 {
-        self.ticks.map_or(0, |(first, last)| last.saturating_sub(first))
-    }
-
     /// Shares out the CPU time since the last call among the samples since then.
     fn settle(&mut self, settled: &mut HashMap<Sampled, Time>) {
         self.accept(0);
-        let ticks = self.unsettled_ticks();
-        self.ticks = self.ticks.map(|(_, last)| (last, last));
-        let tick_ns = 1e9 / rustix::param::clock_ticks_per_second() as f64;
+        let cpu_ns = (self.cpu_ns - std::mem::replace(&mut self.settled_ns, self.cpu_ns)) as f64;
+        if let Some(last) = self.last_runnable.filter(|_| self.running.is_empty() && cpu_ns > 0.0) {
+            // On a busy machine every sample may have fallen in a wait.
+            self.running.insert(last, Time { samples: 1, ns: 1 });
+        }
         let wall_ns = self.running.values().map(|time| time.ns).sum::<u64>() as f64;
-        let cpu_ns = if ticks < ENOUGH_TICKS {
-            wall_ns.min((ticks + 1) as f64 * tick_ns)
-        } else {
-            ticks as f64 * tick_ns
-        };
         for (current, time) in self.running.drain() {
             let total = settled.entry(current).or_default();
             total.samples += time.samples;

@@ -1,21 +1,26 @@
 //! The host's one loop: it answers agents, samples their threads, and harvests each process as it ends.
 
 use super::launch::has_fixed_addresses;
-use super::memory::Setup;
+use super::lifetime::Lifetime;
+use super::memory::{Memory, Setup};
 use super::natives::Catalogue;
-use super::process::{Process, proc_folder};
+use super::process::Process;
+use super::procfs::Status;
 use super::regions::Regions;
 use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
+use super::shelf::Shelves;
+use super::totals::Totals;
 use super::tree::Tree;
-use super::{Error, Options, escapes, memory, unix};
-use crate::profile::{ColdStart, Exit, Gap, Metric, Note, Profile, Run};
-use crate::runtime::{FiredSite, Newcomer, PrivateFolder, Reader, Refusal, Vm};
+use super::tree_time::CpuTime;
+use super::{Error, Options, escapes, memory, procfs, unix};
+use crate::profile::{Exit, Gap};
+use crate::runtime::{Newcomer, PrivateFolder, Refusal, Vm};
 use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
 use rustix::event::{Timespec, epoll};
 use rustix::process::Pid;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -28,12 +33,13 @@ const GRACE: Duration = Duration::from_secs(2);
 const SHORT_GRACE: Duration = Duration::from_millis(250);
 /// How long an orphan that has ended may go unreaped, and a timeout unnoticed, while nothing is sampled.
 const IDLE_WAIT: Duration = Duration::from_millis(20);
+/// Rounds of the processes' clocks take at most this fraction of a core.
+const CLOCK_DUTY: u32 = 50;
 
-/// What an event is about, in the top half of its number. The rest is a descriptor or a process's id.
+/// What an event is about, in the top half of its number. The rest is a descriptor.
 const LISTENER: u64 = 0;
 const CONNECTION: u64 = 1 << 32;
-const PROCESS: u64 = 2 << 32;
-const TREE: u64 = 3 << 32;
+const TREE: u64 = 2 << 32;
 
 pub struct Session<'a> {
     server: Server,
@@ -48,23 +54,11 @@ pub struct Session<'a> {
     bequests: HashMap<u64, Regions>,
     forks: u64,
     libraries: Catalogue,
-    /// The readers whose facts the profile has.
-    described: Vec<Rc<dyn Reader>>,
+    shelves: Shelves,
+    /// When the processes' clocks are next read.
+    next_round: Instant,
     refused_settings: Option<String>,
     totals: Totals,
-}
-
-/// What the processes harvested so far recorded.
-#[derive(Default)]
-pub struct Totals {
-    pub profile: Profile,
-    pub gaps: BTreeSet<Gap>,
-    pub fired: BTreeSet<FiredSite>,
-    pub idle_notes: BTreeSet<Note>,
-    pub cold_start: ColdStart,
-    pub run: Run,
-    /// A signal that asked this process to stop during the last harvest.
-    pub interrupted: Option<u8>,
 }
 
 pub struct Ending {
@@ -72,8 +66,7 @@ pub struct Ending {
     pub timed_out: bool,
     pub interrupted: Option<u8>,
     pub elapsed: Duration,
-    pub user: Duration,
-    pub system: Duration,
+    pub cpu_time: CpuTime,
 }
 
 impl<'a> Session<'a> {
@@ -95,14 +88,13 @@ impl<'a> Session<'a> {
             bequests: HashMap::new(),
             forks: 0,
             libraries: Catalogue::default(),
-            described: Vec::new(),
+            shelves: Shelves::default(),
+            next_round: Instant::now(),
             refused_settings: None,
             totals: Totals::default(),
         };
         session.watch(&session.server, LISTENER)?;
         session.watch(&session.tree.signals, TREE)?;
-        let once = epoll::EventFlags::IN | epoll::EventFlags::ONESHOT;
-        epoll::add(&session.events, &session.tree.command_ended, epoll::EventData::new_u64(TREE), once)?;
         Ok(session)
     }
 
@@ -127,7 +119,11 @@ impl<'a> Session<'a> {
                     self.processes.values_mut().for_each(|process| process.sample(weight))
                 });
             }
-            let has_children = self.tree.reap();
+            let has_children = self.tree.reap(|child| {
+                self.processes.get_mut(&child.as_raw_pid()).map(Process::read_clock);
+            });
+            self.harvest_the_reaped()?;
+            self.tree.time.look_if_due();
             timed_out |=
                 ended.is_none() && options.timeout.is_some_and(|timeout| started.elapsed() > timeout);
             let grace = if ended.is_none() || self.processes.values().all(Process::is_done) {
@@ -145,8 +141,8 @@ impl<'a> Session<'a> {
             let since = *ended.get_or_insert_with(Instant::now);
             if !has_children || overstayed && (!must_end || since.elapsed() > 2 * GRACE) {
                 let interrupted = interrupted.or(self.handle_events(Duration::ZERO)?);
-                let Tree { user, system, .. } = self.tree;
-                let ending = Ending { exit, timed_out, interrupted, elapsed: since - started, user, system };
+                let (cpu_time, elapsed) = (self.tree.time.total(has_children), since - started);
+                let ending = Ending { exit, timed_out, interrupted, elapsed, cpu_time };
                 return self.refused_settings.take().map_or(Ok(ending), |why| Err(Error::Settings(why)));
             }
         }
@@ -169,7 +165,6 @@ impl<'a> Session<'a> {
                         .remove(&(about as i32))
                         .into_iter()
                         .try_for_each(|waiting| self.receive(waiting))?,
-                    PROCESS => self.harvest_if_ended(about as i32)?,
                     _ => stop = stop.or(self.tree.pass_signals_on()),
                 }
             }
@@ -223,14 +218,20 @@ impl<'a> Session<'a> {
             request::FUNCTIONS => {
                 let address = u64::from_bytes(&request.body);
                 let library =
-                    address.and_then(|address| self.libraries.look_up(&proc_folder(sender), address));
+                    address.and_then(|address| self.libraries.look_up(&procfs::folder_of(sender), address));
                 library.map(|library| request.reply(&library.to_bytes(), None));
             }
             request::CALL => {
-                let process = self.processes.get_mut(&sender.as_raw_pid());
-                let answer = process
-                    .zip(Call::from_bytes(&request.body))
-                    .and_then(|(process, call)| process.answer(&call));
+                let id = sender.as_raw_pid();
+                let Some((process, call)) = self.processes.get_mut(&id).zip(Call::from_bytes(&request.body))
+                else {
+                    return Ok(());
+                };
+                let before: Vec<_> = process.open_names().cloned().collect();
+                let answer = process.answer(&call);
+                if process.open_names().ne(&before) {
+                    self.tell_descendants(id);
+                }
                 answer.map(|answer| request.reply(&answer.to_bytes(), None));
             }
             kind => self.totals.gaps.extend(self.gap(kind, &request.body, sender)),
@@ -243,7 +244,7 @@ impl<'a> Session<'a> {
             request::ESCAPED => {
                 let is_runtime = |name: &str| self.vms.values().any(|vm| vm.is_named(name));
                 let program =
-                    escapes::runtime_started_by(body, &proc_folder(sender).join("cwd"), is_runtime)?;
+                    escapes::runtime_started_by(body, &procfs::folder_of(sender).join("cwd"), is_runtime)?;
                 Some(Gap::Escaped { program })
             }
             request::NESTED => Some(Gap::Nested),
@@ -253,14 +254,14 @@ impl<'a> Session<'a> {
 
     fn greet(&mut self, hello: &Hello, request: Request) -> Option<()> {
         let is_command = request.sender == self.tree.command;
-        let newcomer = Newcomer { proc: proc_folder(request.sender), folder: self.folder, is_command };
+        let newcomer = Newcomer { proc: procfs::folder_of(request.sender), folder: self.folder, is_command };
         match self.vms.get_mut(&hello.vm)?.plan(&hello.greeting, &newcomer) {
             Ok(attachment) => {
                 self.totals.gaps.extend(attachment.gaps);
                 if attachment.reader.is_sampled() {
                     unix::take_short_turns(true);
                 }
-                *self.totals.run.fixed_addresses.get_or_insert(true) &= has_fixed_addresses(&newcomer.proc);
+                *self.totals.fixed_addresses.get_or_insert(true) &= has_fixed_addresses(&newcomer.proc);
                 let shape = memory::shape(attachment.fixed_end, attachment.room);
                 let known = self
                     .setups
@@ -295,49 +296,71 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the sender memory to count in.
-    fn admit(&mut self, request: Request, setup: usize, regions: Regions, reply: &[u8]) {
-        let (id, Some(setup)) = (request.sender, self.setups.get(setup)) else { return };
-        let process = Process::new(id, setup, regions);
-        match process.and_then(|process| {
-            self.watch(&process.ended, PROCESS | id.as_raw_pid() as u64).map(|()| process)
-        }) {
-            Ok(process) => {
-                // If the reply is lost, the sender has died or will say that it gave up.
-                let _ = request.reply(reply, Some(process.memory()));
-                self.processes.insert(id.as_raw_pid(), process);
-            }
-            Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-            Err(error) => {
-                self.totals.gaps.insert(Gap::NoSharedMemory { cause: error.to_string() });
-            }
+    fn admit(&mut self, request: Request, setup: usize, regions: Regions, reply: &[u8]) -> Option<()> {
+        let (id, setup) = (request.sender, self.setups.get(setup)?);
+        let status = Status::read(&procfs::folder_of(id))?;
+        let lifetime = Lifetime::new(id, &status)?;
+        let (memory, file) = Memory::create(setup, &mut self.shelves)
+            .map_err(|error| self.totals.gaps.insert(Gap::NoSharedMemory { cause: error.to_string() }))
+            .ok()?;
+        let mut process =
+            Process::new(lifetime, status.folder.clone(), setup.reader.clone(), memory, regions);
+        process.ancestors = self.ancestors(status);
+        process.stand_beside(self.names_open_in(&process.ancestors));
+        // If the reply is lost, the sender has died or will say that it gave up.
+        let _ = request.reply(reply, Some(file.as_fd()));
+        self.processes.insert(id.as_raw_pid(), process);
+        Some(())
+    }
+
+    /// The counted ones, from the eldest.
+    fn ancestors(&self, child: Status) -> Vec<i32> {
+        let parent = |child: &Status| {
+            Status::read(&child.parent).filter(|parent| parent.folder != procfs::own_folder())
+        };
+        let line = std::iter::successors(parent(&child).filter(|_| !self.processes.is_empty()), parent);
+        let mut ids = line.filter_map(|status| procfs::id_of(&status.folder)).map(Pid::as_raw_pid);
+        ids.find_map(|id| Some([&self.processes.get(&id)?.ancestors[..], &[id]].concat())).unwrap_or_default()
+    }
+
+    fn names_open_in(&self, processes: &[i32]) -> Vec<Rc<str>> {
+        processes
+            .iter()
+            .filter_map(|id| self.processes.get(id))
+            .flat_map(Process::open_names)
+            .cloned()
+            .collect()
+    }
+
+    /// Says that the regions that are open in a process have changed.
+    fn tell_descendants(&mut self, ancestor: i32) {
+        let descendants = self.processes.iter().filter(|(_, process)| process.ancestors.contains(&ancestor));
+        let news: Vec<_> =
+            descendants.map(|(&id, process)| (id, self.names_open_in(&process.ancestors))).collect();
+        for (id, names) in news {
+            self.processes.entry(id).and_modify(|process| process.stand_beside(names));
         }
     }
 
-    /// The id may have passed to a new process since the event.
-    fn harvest_if_ended(&mut self, id: i32) -> io::Result<()> {
-        if self.processes.get(&id).is_some_and(Process::has_ended) { self.harvest(id) } else { Ok(()) }
+    /// Now and then reads every process's clock, which also tells which are gone.
+    fn harvest_the_reaped(&mut self) -> io::Result<()> {
+        let now = Instant::now();
+        if now < self.next_round {
+            return Ok(());
+        }
+        self.processes.values_mut().for_each(Process::read_clock);
+        self.next_round = now + IDLE_WAIT.max(now.elapsed() * CLOCK_DUTY);
+        let reaped = self.processes.iter().filter(|(_, process)| process.lifetime.is_reaped());
+        reaped.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))
     }
 
     fn harvest(&mut self, id: i32) -> io::Result<()> {
         let Some(process) = self.processes.remove(&id) else { return Ok(()) };
-        let reader = process.reader.clone();
-        let mut harvest = process.harvest(&self.libraries)?;
-        self.totals.gaps.extend(harvest.gaps);
-        self.totals.fired.extend(harvest.fired);
-        self.totals.cold_start.compiled += harvest.cold_start.compiled;
-        self.totals.cold_start.rewritten += harvest.cold_start.rewritten;
-        if harvest.recording.op_totals().values().all(|tally| tally[Metric::Count] == 0) {
-            self.totals.idle_notes.extend(harvest.recording.notes);
-            return Ok(());
+        if process.open_names().next().is_some() {
+            self.tell_descendants(id);
         }
-        if !self.described.iter().any(|known| Rc::ptr_eq(known, &reader)) {
-            harvest.recording.facts.extend(reader.facts());
-            self.described.push(reader);
-        }
-        self.totals
-            .profile
-            .merge(Profile { runs: Vec::new(), recordings: vec![harvest.recording] })
-            .map_err(io::Error::other)
+        let (reader, cpu_time) = (process.reader.clone(), process.cpu_time());
+        self.totals.add(process.harvest(&self.libraries)?, reader, cpu_time)
     }
 
     /// Harvests the processes that are left.
@@ -345,8 +368,8 @@ impl<'a> Session<'a> {
         if !self.processes.values().all(Process::is_done) {
             self.totals.gaps.insert(Gap::Outlived);
         }
+        self.processes.values_mut().for_each(Process::read_clock);
         self.processes.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))?;
-        self.vms.values().for_each(|vm| vm.describe(&mut self.totals.run));
         self.totals.interrupted = self.tree.pass_signals_on();
         Ok(self.totals)
     }

@@ -67,6 +67,11 @@ impl Shadow {
         result
     }
 
+    /// Whether a look costs more than asking the kernel about the thread.
+    pub fn is_large(&self) -> bool {
+        self.pages.len() > FEW_PAGES
+    }
+
     pub fn is_worth_clearing(&self) -> bool {
         self.idle > COST_OF_RETURN * self.busiest
     }

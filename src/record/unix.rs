@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "signal masks, `fork` and `wait4` have no safe wrappers")]
 
+use super::tree_time::CpuTime;
 use rustix::process::Pid;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -13,9 +14,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, ptr};
 
-/// The signals that are meant for the command.
-const PASSED_ON: [i32; 6] =
-    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+/// The signals that are meant for the command, and the one that tells of its end.
+const HELD: [i32; 7] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2, libc::SIGCHLD];
 
 fn signal_set(signals: &[i32]) -> libc::sigset_t {
     // SAFETY: all zeros is the empty set, and the numbers are signals.
@@ -70,7 +71,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn hold() -> io::Result<Self> {
-        let (set, mut old_mask) = (signal_set(&PASSED_ON), signal_set(&[]));
+        let (set, mut old_mask) = (signal_set(&HELD), signal_set(&[]));
         // SAFETY: the sets are valid, and the new descriptor is owned by nothing else.
         unsafe {
             let file = File::from_raw_fd(check(libc::signalfd(
@@ -181,31 +182,39 @@ impl Witness {
     }
 }
 
-/// The result of looking for a child that has ended.
-pub enum Reaped {
-    /// Its id, its status, and the user and system time of it and the children that it waited for.
-    Child(Option<Pid>, ExitStatus, [Duration; 2]),
-    StillRunning,
-    NoChildren,
+/// How this process's children stand.
+pub enum Children {
+    /// This one has ended, and is still to be reaped.
+    Ended(Pid),
+    Running,
+    None,
 }
 
-pub fn reap() -> Reaped {
+pub fn children() -> Children {
+    // SAFETY: all zeros is a valid `siginfo_t`, in which `waitid` sets the process's id or leaves 0.
+    unsafe {
+        let mut change: libc::siginfo_t = mem::zeroed();
+        if libc::waitid(libc::P_ALL, 0, &raw mut change, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) < 0 {
+            return Children::None;
+        }
+        Pid::from_raw(change.si_pid()).map_or(Children::Running, Children::Ended)
+    }
+}
+
+/// The status of a child that has ended, and the time of it and the children that it waited for.
+pub fn reap(child: Pid) -> (ExitStatus, CpuTime) {
     let mut status = 0;
     // SAFETY: all zeros is a valid `rusage`, and both pointers are to live values.
-    let (child, usage) = unsafe {
+    let usage = unsafe {
         let mut usage: libc::rusage = mem::zeroed();
-        (libc::wait4(-1, &raw mut status, libc::WNOHANG, &raw mut usage), usage)
+        libc::wait4(child.as_raw_pid(), &raw mut status, libc::WNOHANG, &raw mut usage);
+        usage
     };
     let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    match child {
-        0 => Reaped::StillRunning,
-        ..0 => Reaped::NoChildren,
-        _ => Reaped::Child(
-            Pid::from_raw(child),
-            ExitStatus::from_raw(status),
-            [usage.ru_utime, usage.ru_stime].map(duration),
-        ),
-    }
+    (
+        ExitStatus::from_raw(status),
+        CpuTime { user: duration(usage.ru_utime), system: duration(usage.ru_stime) },
+    )
 }
 
 /// Asks the scheduler for short turns, or for the usual ones again. With short turns this thread runs as soon
@@ -224,4 +233,24 @@ pub fn take_short_turns(short: bool) {
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }
     }
+}
+
+/// Gives the calling thread, which is new, a table with only the standard streams, and runs `work` if it could.
+/// No descriptor may pass between `work` and any other thread.
+pub fn with_own_descriptors(work: impl FnOnce()) {
+    // SAFETY: other threads keep their table, and this one has opened nothing.
+    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_UNSHARE) } == 0 {
+        work();
+    }
+}
+
+/// All the CPU time that a process has used, until it is reaped.
+pub fn cpu_time(process: Pid) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: both pointers are to live values.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(process.as_raw_pid(), &raw mut clock) == 0
+            && libc::clock_gettime(clock, &raw mut time) == 0
+    };
+    is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }

@@ -84,6 +84,10 @@ impl Reading {
         Gains(&self.gains)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.gains.is_empty()
+    }
+
     pub fn has_time(&self) -> bool {
         !self.time.is_empty()
     }

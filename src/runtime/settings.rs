@@ -23,6 +23,20 @@ pub struct Settings {
     pub log_sites: bool,
 }
 
+impl Settings {
+    /// Why they make no sense where only `vm` runs, which has no specializer or JIT, if they do not.
+    pub(crate) fn refusal_by(&self, vm: &str) -> Option<String> {
+        let options = [
+            (self.aggressive, "--aggressive"),
+            (!self.thresholds.is_empty(), "--set"),
+            (self.only_sites.as_ref().is_some_and(|sites| !sites.is_empty()), "--only-site"),
+            (self.jit == Some(true), "--jit"),
+        ];
+        let (_, option) = options.iter().find(|(is_given, _)| *is_given)?;
+        Some(format!("{option} is for a specializer or a JIT, and {vm} has neither; leave it out"))
+    }
+}
+
 /// Names an instruction across runs. As text it is `FILE:FUNCTION:FIRST_LINE:OFFSET`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SiteName {

@@ -1,7 +1,7 @@
 //! What recording needs of each VM.
 
 use super::{Difference, FiredSite, Gain, PrivateFolder, Reading};
-use crate::profile::{ColdStart, ContextId, Gap, Metric, Op, OpFacts, Recording, Run, Tally};
+use crate::profile::{ColdStart, ContextId, Gap, Metric, Op, OpFacts, Recording, Seed, Tally};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::ops::Range;
@@ -23,8 +23,10 @@ pub(crate) trait Vm {
     /// Decides how to count a process that is waiting to start. `greeting` comes from the VM's half of the agent.
     fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal>;
 
-    /// Notes on the run how the VM was set up.
-    fn describe(&self, _run: &mut Run) {}
+    /// The seed of the VM's own randomness that the run asks for.
+    fn seed(&self) -> Option<Seed> {
+        None
+    }
 }
 
 /// A process that has a VM in it and has not started yet.
@@ -112,6 +114,10 @@ pub(crate) struct Harvest {
     pub fired: Vec<FiredSite>,
     /// What it did for want of caches.
     pub cold_start: ColdStart,
+    /// What its own randomness started from.
+    pub seed: Option<Seed>,
+    /// What was set of its specializer and its JIT, by name.
+    pub thresholds: Vec<(&'static str, u32)>,
 }
 
 /// Counts as the in-process APIs read them: a line of `TIER NAME COUNT` for each op.

@@ -18,6 +18,8 @@ pub mod record {
     pub const FIRED: u32 = 5;
     /// A `Vec` of [`Prepaid`](super::Prepaid).
     pub const PREPAID: u32 = 6;
+    /// A `u32` digest of the interpreter's [`HashSecret`](crate::shared::cpython::HashSecret), if it is not as planned.
+    pub const OTHER_SECRET: u32 = 7;
 }
 
 wire_structs! {

@@ -38,9 +38,9 @@ pub const DETOUR_SIZE: usize = 16;
 wire_structs! {
     /// What the host needs to know of a CPython process. Addresses are the process's own.
     pub struct Greeting {
-        /// The file that holds the evaluation loop, or nothing for the executable.
-        pub library: Vec<u8>,
-        /// What was added to that file's addresses when it was loaded.
+        /// An address in the evaluation loop.
+        pub evaluator: u64,
+        /// What was added to the addresses of the file that holds it, when that was loaded.
         pub bias: u64,
         /// Where the stubs will be, or 0 if there is no room.
         pub arena: u64,
@@ -70,6 +70,8 @@ wire_structs! {
         pub jit: Option<JitPlan>,
         /// What to do when a cold function starts.
         pub startup: Startup,
+        /// What its hashes are to start from, unless that is to be random.
+        pub secret: Option<HashSecret>,
         /// How to count machine instructions.
         pub translation: Option<Translation>,
     }
@@ -114,6 +116,14 @@ wire_structs! {
         pub account: Option<u32>,
         /// How many words of arguments are on the stack.
         pub stack_words: u8,
+    }
+
+    /// `_Py_HashSecret`.
+    pub struct HashSecret {
+        /// Where it is.
+        pub address: usize,
+        /// What it is to hold.
+        pub bytes: Vec<u8>,
     }
 
     /// One word to change.

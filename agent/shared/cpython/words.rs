@@ -40,6 +40,8 @@ pub mod vm_fault {
     pub const STRANGE_LAYOUT: u64 = FIRST_OF_VM << 1;
     /// The JIT was asked for and could not be turned on.
     pub const JIT_STAYED_OFF: u64 = FIRST_OF_VM << 2;
+    /// The system refused to change the protection of the stubs or of the interpreter's tables, so it ran untouched.
+    pub const PROTECTION_REFUSED: u64 = FIRST_OF_VM << 3;
 }
 
 /// Byte offsets in the record of one op at one instruction. Each thread has its own copy, among its counters.

@@ -17,8 +17,8 @@ impl Script {
     fn new() -> Self {
         let proc = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(proc.path().join("task/7")).unwrap();
-        let mut script =
-            Self { proc, thread: Thread { id: 7, ..Thread::default() }, cpu_ms: 0, waited_ms: 0 };
+        let thread = Thread { folder: Some(proc.path().join("task/7")), ..Thread::default() };
+        let mut script = Self { proc, thread, cpu_ms: 0, waited_ms: 0 };
         script.sample('S', 0);
         script
     }
@@ -30,7 +30,7 @@ impl Script {
         let schedstat = format!("{} {} 5\n", self.cpu_ms * MILLISECOND, self.waited_ms * MILLISECOND);
         std::fs::write(self.proc.path().join("task/7/stat"), stat).unwrap();
         std::fs::write(self.proc.path().join("task/7/schedstat"), schedstat).unwrap();
-        self.thread.sample(self.proc.path(), Sampled { part: 0, counter: op }, MILLISECOND).unwrap();
+        self.thread.sample(Sampled { part: 0, counter: op }, MILLISECOND).unwrap();
     }
 
     fn runs(mut self, op: u32, milliseconds: u64) -> Self {
@@ -89,4 +89,10 @@ fn time_that_the_sampler_missed_is_shared_among_its_samples() {
 #[test]
 fn a_thread_that_runs_for_less_than_a_tick_keeps_its_time() {
     assert_eq!(Script::new().runs(1, 1).runs(2, 3).charged(), [1, 3, 0]);
+}
+
+#[test]
+fn a_short_run_that_mostly_waited_for_a_core_keeps_its_time() {
+    let script = Script::new().runs(1, 1).runs_unseen(80).waits_for_a_core(1, 200).sleeps(3, 1);
+    assert_eq!(script.charged(), [81, 0, 0]);
 }

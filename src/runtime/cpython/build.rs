@@ -3,6 +3,7 @@
 use super::outline::Outline;
 use super::versions::Version;
 use crate::profile::{Jit, Op, OpFacts, Role, Runtime, Tier};
+use crate::x86_64::cpython::patterns::InstructionPointer;
 use crate::x86_64::handlers::Handler;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -25,8 +26,8 @@ pub struct Build {
     /// The address of the dispatch table.
     pub table: u64,
     pub handlers: BTreeMap<u8, Handler>,
-    /// The number of the register that points at the instruction at every dispatch, if one does.
-    pub instruction_register: Option<u8>,
+    /// `None` if it is in no one place.
+    pub instruction_pointer: Option<InstructionPointer>,
     /// The exported functions and variables that the agent uses.
     pub symbols: BTreeMap<String, u64>,
     /// The function that frees a code object.

@@ -1,8 +1,10 @@
 //! CPython: its bytecodes are counted in stubs behind the dispatch table, and its uops by probes in each trace.
 
 mod build;
+mod conditions;
 mod harvest;
 mod inspect;
+mod newcomer;
 mod outline;
 mod plan;
 mod thresholds;
@@ -12,25 +14,23 @@ mod versions;
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
 use super::{Attachment, Newcomer, Refusal, Settings, Vm, accounts, variable};
-use crate::profile::{Gap, Recording, Run, Seed};
+use crate::profile::{Gap, Recording, Seed};
 use crate::report::Report;
 use crate::shared::cpython::{Greeting, counters};
 use crate::shared::wire::Wire;
 use anyhow::{Context, Result, ensure};
+use build::Build;
+use conditions::{Conditions, HASH_SEED, parse_seed};
 use harvest::Harvester;
 use inspect::Installation;
 use plan::{Arena, Planner};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
-use thresholds::{STRESS_VARIABLE, Thresholds, sets_jit_threshold};
+use thresholds::{rival_variables, sets_jit_threshold};
 
-/// The variable that fixes the order of sets and so the counts.
-const HASH_SEED: &str = "PYTHONHASHSEED";
 /// The variable that keeps caches cold.
 const DONT_WRITE_BYTECODE: &str = "PYTHONDONTWRITEBYTECODE";
 
@@ -48,7 +48,7 @@ pub fn thresholds_report(python: Option<&Path>) -> Result<Report> {
     Ok(thresholds::report(python.map(build_run_by).transpose()?.as_ref()))
 }
 
-fn build_run_by(python: &Path) -> Result<build::Build> {
+fn build_run_by(python: &Path) -> Result<Build> {
     inspect::build_run_by(python)
         .with_context(|| format!("{} is not a CPython that opcost can read", python.display()))
 }
@@ -56,53 +56,72 @@ fn build_run_by(python: &Path) -> Result<build::Build> {
 /// The CPython processes of one run.
 pub(crate) struct CPython {
     settings: Settings,
-    hash_seed: Option<Seed>,
-    builds: BTreeMap<Approach, Result<Rc<Harvester>, String>>,
+    /// For processes that have none of their own. `None` if the user asked for random ones.
+    seed: Option<u32>,
+    /// By the fingerprint of the image.
+    builds: BTreeMap<u64, Result<Rc<Build>, String>>,
+    /// The programs of those that are interpreters.
+    interpreters: Vec<PathBuf>,
+    /// Also by the seed.
+    harvesters: BTreeMap<(Approach, Option<u32>), Rc<Harvester>>,
     /// Also by the arena's distance from the image.
     arenas: BTreeMap<(Approach, u64), Arena>,
 }
 
 /// A build, and how its processes are to be counted.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Approach {
     /// That of the image.
     fingerprint: u64,
     may_translate: bool,
+    /// As in [`Conditions`].
+    variables: BTreeMap<String, String>,
 }
 
 impl CPython {
     pub fn new(settings: &Settings) -> Self {
         let jit = settings.jit.or(sets_jit_threshold(settings).then_some(true));
+        let (builds, interpreters, harvesters, arenas) = Default::default();
         Self {
             settings: Settings { jit, ..settings.clone() },
-            hash_seed: None,
-            builds: BTreeMap::new(),
-            arenas: BTreeMap::new(),
+            seed: Some(0),
+            builds,
+            interpreters,
+            harvesters,
+            arenas,
         }
     }
 
     fn harvester(
         &mut self,
         installation: &Installation,
+        conditions: &Conditions,
         greeting: &Greeting,
         process: &Newcomer<'_>,
     ) -> Result<(Approach, Rc<Harvester>)> {
-        let may_translate = !self.settings.light && greeting.hindrance == 0;
-        let approach = Approach { fingerprint: installation.fingerprint()?, may_translate };
-        let known = self.builds.entry(approach).or_insert_with(|| {
+        let (fingerprint, may_translate) =
+            (installation.fingerprint()?, !self.settings.light && greeting.hindrance == 0);
+        let build = self.builds.entry(fingerprint).or_insert_with(|| {
             let build =
                 installation.cached_build(process.folder.lasting()).map_err(|error| format!("{error:#}"))?;
+            self.interpreters.extend(installation.is_interpreter().then(|| installation.executable.clone()));
+            Ok(Rc::new(build))
+        });
+        let build = build.clone().map_err(anyhow::Error::msg)?;
+        let approach = Approach { fingerprint, may_translate, variables: conditions.variables.clone() };
+        let harvester = self.harvesters.entry((approach.clone(), conditions.seed)).or_insert_with(|| {
             let translated = may_translate && build.outline.evaluation.is_some();
             let image_name = installation.image.file_name().unwrap_or_default().to_string_lossy().into();
-            Ok(Rc::new(Harvester::new(build, &self.settings, translated, image_name)))
+            Rc::new(Harvester::new(build, &self.settings, conditions, translated, image_name))
         });
-        Ok((approach, known.clone().map_err(anyhow::Error::msg)?))
+        Ok((approach, harvester.clone()))
     }
 
     fn attach(
         &mut self,
         greeting: &Greeting,
         approach: Approach,
+        conditions: &Conditions,
         harvester: Rc<Harvester>,
     ) -> Result<Attachment> {
         ensure!(greeting.arena != 0, "there is no free address space near it");
@@ -122,7 +141,7 @@ impl CPython {
             Gap::InstructionsStopped { reason: reason.into() }
         });
         Ok(Attachment {
-            plan: planner.plan(arena, greeting)?.to_bytes(),
+            plan: planner.plan(arena, greeting, conditions.secret())?.to_bytes(),
             fixed_end: if self.settings.detail { counters::SITE_TABLE_END } else { counters::OPCODES_END },
             room,
             unread: if self.settings.detail { counters::SITE_TABLE..counters::SITE_TABLE_END } else { 0..0 },
@@ -135,23 +154,13 @@ impl CPython {
 impl Vm for CPython {
     fn prepare(&mut self, command: &mut Command) {
         let seed = variable(command, HASH_SEED).filter(|seed| !seed.is_empty()).unwrap_or("0".into());
-        self.hash_seed = Some(if seed == "random" {
-            Seed::Random
-        } else {
-            Seed::Fixed(seed.to_string_lossy().into_owned())
-        });
+        self.seed = parse_seed(&seed.to_string_lossy()).unwrap_or(self.seed);
         command.env(HASH_SEED, seed);
         if let Some(on) = self.settings.jit {
             command.env("PYTHON_JIT", if on { "1" } else { "0" });
         }
-        // CPython's own ways to set a threshold would hide the stock counter that a stub looks for.
         if sets_jit_threshold(&self.settings) {
-            let variables =
-                THRESHOLDS.iter().flat_map(|threshold| threshold.stock).filter_map(|stock| stock.variable);
-            variables
-                .map(|(name, _)| name)
-                .chain([STRESS_VARIABLE])
-                .for_each(|name| _ = command.env_remove(name));
+            rival_variables().for_each(|name| _ = command.env_remove(name));
         }
     }
 
@@ -165,49 +174,25 @@ impl Vm for CPython {
 
     fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
         let greeting = Greeting::from_bytes(greeting).unwrap_or_default();
-        let installation = installation(&greeting, process);
+        let (installation, conditions) = newcomer::examine(&process.proc, greeting.evaluator, self.seed);
+        let installation = Installation { acquaintances: self.interpreters.clone(), ..installation };
         let refuse = |error: anyhow::Error| {
             let (image, range) = (installation.image.display(), versions::Version::range());
             Refusal::Build(format!(
                 "{image} ran uncounted: {error:#}. Use a release build of CPython {range}"
             ))
         };
-        let (approach, harvester) = self.harvester(&installation, &greeting, process).map_err(refuse)?;
+        let (approach, harvester) =
+            self.harvester(&installation, &conditions, &greeting, process).map_err(refuse)?;
         if let Some(why) = harvester.thresholds.refusals.first().filter(|_| process.is_command) {
             return Err(Refusal::Settings(format!(
                 "{why}. `opcost thresholds PYTHON` lists what a build has"
             )));
         }
-        self.attach(&greeting, approach, harvester).map_err(refuse)
+        self.attach(&greeting, approach, &conditions, harvester).map_err(refuse)
     }
 
-    fn describe(&self, run: &mut Run) {
-        let asked = |name: &str| self.settings.aggressive || self.settings.thresholds.contains_key(name);
-        let set = self.builds.values().flatten().flat_map(|harvester| {
-            let Thresholds { values, by_variable, .. } = &harvester.thresholds;
-            values.iter().filter(|(name, _)| asked(name) || by_variable.contains(name))
-        });
-        run.thresholds.extend(set.map(|(name, in_force)| (name.to_string(), in_force.value)));
-        run.seed.clone_from(&self.hash_seed);
-    }
-}
-
-fn installation(greeting: &Greeting, process: &Newcomer<'_>) -> Installation {
-    let executable = process.proc.join("exe").read_link().unwrap_or_default();
-    let image = match greeting.library.as_slice() {
-        [] => executable.clone(),
-        library => process.proc.join("cwd").join(OsStr::from_bytes(library)),
-    };
-    let variables = std::fs::read(process.proc.join("environ")).unwrap_or_default();
-    let environment = variables.split(|&byte| byte == 0).filter_map(|entry| {
-        let name = ["LD_LIBRARY_PATH=", "PYTHONHOME="]
-            .into_iter()
-            .find(|name| entry.starts_with(name.as_bytes()))?;
-        Some((name.trim_end_matches('=').into(), OsStr::from_bytes(&entry[name.len()..]).into()))
-    });
-    Installation {
-        image: image.canonicalize().unwrap_or(image),
-        executable,
-        environment: environment.collect(),
+    fn seed(&self) -> Option<Seed> {
+        Some(Conditions { seed: self.seed, ..Conditions::default() }.described_seed())
     }
 }

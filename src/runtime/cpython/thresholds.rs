@@ -1,6 +1,7 @@
 //! The one table of thresholds. A value v fires on event v + 1.
 
 use super::build::Build;
+use super::conditions::Conditions;
 use super::versions::VERSIONS;
 use crate::report::{Cell, Column, Kind, Report, Table};
 use crate::runtime::Settings;
@@ -52,7 +53,28 @@ pub(super) const JUMP_BACKWARD: &str = "jump-backward";
 pub(super) const SIDE_EXIT: &str = "side-exit";
 pub(super) const RESUME: &str = "resume";
 
-pub(super) const STRESS_VARIABLE: &str = "PYTHON_JIT_STRESS";
+const STRESS_VARIABLE: &str = "PYTHON_JIT_STRESS";
+const SPECIALIZATION_OFF: &str = "PYTHON_SPECIALIZATION_OFF";
+
+/// A variable of CPython's that sways the specializer or the JIT, and is no threshold's value.
+struct Variable {
+    name: &'static str,
+    /// The first minor version that reads it.
+    since: u8,
+    jit: bool,
+    /// Whether it is a switch, and then how it stands when it is not set.
+    stock_switch: Option<bool>,
+}
+
+const VARIABLES: [Variable; 7] = [
+    Variable { name: "PYTHON_UOPS_OPTIMIZE", since: 13, jit: true, stock_switch: Some(true) },
+    Variable { name: "PYTHON_TLBC", since: 14, jit: false, stock_switch: Some(true) },
+    Variable { name: SPECIALIZATION_OFF, since: 15, jit: false, stock_switch: Some(false) },
+    Variable { name: "PYTHON_JIT_FITNESS_INITIAL", since: 15, jit: true, stock_switch: None },
+    Variable { name: "PYTHON_JIT_JUMP_BACKWARD_INITIAL_BACKOFF", since: 15, jit: true, stock_switch: None },
+    Variable { name: "PYTHON_JIT_SIDE_EXIT_INITIAL_BACKOFF", since: 15, jit: true, stock_switch: None },
+    Variable { name: "PYTHON_JIT_RESUME_INITIAL_BACKOFF", since: 15, jit: true, stock_switch: None },
+];
 
 const WHY_NO_GREATER: &str = "a counter has 12 bits, and 13 from 3.15; 3.11's can only be lowered";
 
@@ -171,16 +193,35 @@ impl Threshold {
 }
 
 impl Stock {
-    /// The value that CPython takes from the user's environment. Its own variable has the last word.
-    fn by_variable(&self) -> Option<u32> {
+    /// The value that CPython takes from its environment. The threshold's own variable has the last word.
+    fn by_variable(&self, conditions: &Conditions) -> Option<u32> {
         let (name, under_stress) = self.variable?;
-        let stressed =
-            std::env::var(STRESS_VARIABLE).is_ok_and(|value| !value.is_empty() && !value.starts_with('0'));
-        let own = std::env::var(name)
-            .ok()
-            .and_then(|text| text.parse().ok())
-            .filter(|value| (1..=self.greatest).contains(value));
-        own.or(stressed.then_some(under_stress))
+        let own = conditions.number(name).filter(|value| (1..=self.greatest).contains(value));
+        own.or((conditions.switch(STRESS_VARIABLE) == Some(true)).then_some(under_stress))
+    }
+
+    /// The variables that would hide the stock counter that a stub looks for.
+    fn rivals(&self) -> impl Iterator<Item = String> {
+        let of =
+            |(name, _): (&str, _)| [name.into(), name.replace("_VALUE", "_BACKOFF"), STRESS_VARIABLE.into()];
+        self.variable.into_iter().flat_map(of)
+    }
+}
+
+/// The variables that would keep some threshold of the JIT's from being set.
+pub(super) fn rival_variables() -> impl Iterator<Item = String> {
+    THRESHOLDS.iter().flat_map(|threshold| threshold.stock).flat_map(Stock::rivals)
+}
+
+impl Variable {
+    /// Its value in a process, if that makes a difference.
+    fn in_force(&self, build: &Build, conditions: &Conditions) -> Option<(&'static str, u32)> {
+        (build.version().minor >= self.since && (!self.jit || build.jit.is_some())).then_some(())?;
+        let value = match self.stock_switch {
+            Some(stock) => conditions.switch(self.name).filter(|&is_on| is_on != stock).map(u32::from),
+            None => conditions.number(self.name),
+        };
+        Some((self.name, value?))
     }
 }
 
@@ -196,42 +237,55 @@ pub(super) fn sets_jit_threshold(settings: &Settings) -> bool {
         || THRESHOLDS.iter().any(|each| each.jit && settings.thresholds.contains_key(each.name))
 }
 
-/// The thresholds of one build under some settings.
+/// The thresholds of one build under some settings and conditions.
+#[derive(Default)]
 pub(super) struct Thresholds {
     pub values: BTreeMap<&'static str, InForce>,
     /// Why some of the settings cannot be put in force.
     pub refusals: Vec<String>,
     /// The names of those that CPython's own variables set.
-    pub by_variable: Vec<&'static str>,
+    by_variable: Vec<&'static str>,
+    /// What the profile says: those that were set in any way, and CPython's other variables.
+    pub unusual: Vec<(&'static str, u32)>,
 }
 
 impl Thresholds {
-    pub fn new(settings: &Settings, build: &Build) -> Self {
-        let (mut values, mut refusals, mut by_variable) = (BTreeMap::new(), Vec::new(), Vec::new());
+    pub fn new(settings: &Settings, build: &Build, conditions: &Conditions) -> Self {
+        let mut this = Self::default();
+        this.unusual.extend(VARIABLES.iter().filter_map(|variable| variable.in_force(build, conditions)));
+        let is_off = this.unusual.iter().any(|&(name, _)| name == SPECIALIZATION_OFF);
         for threshold in &THRESHOLDS {
             let (name, runtime) = (threshold.name, build.runtime());
-            let asked = settings.thresholds.get(name);
+            let asked = settings.thresholds.get(name).copied();
             let stock = match threshold.in_build(build) {
                 Ok(stock) => stock,
                 Err(why) => {
-                    refusals.extend(asked.map(|_| format!("{runtime} has no threshold `{name}`: {why}")));
+                    this.refusals
+                        .extend(asked.map(|_| format!("{runtime} has no threshold `{name}`: {why}")));
                     continue;
                 }
             };
-            if let Some(value) = stock.by_variable().filter(|_| !sets_jit_threshold(settings)) {
-                values.insert(name, InForce { stock, value });
-                by_variable.push(name);
-                continue;
-            }
             let pushed = settings.aggressive && !(threshold.jit && settings.jit == Some(false));
-            let wanted = asked.copied().unwrap_or(if pushed { threshold.aggressive } else { stock.value });
-            let value = threshold.check(wanted.into(), stock.greatest).unwrap_or_else(|why| {
-                refusals.push(format!("on {runtime}, {why}"));
-                stock.value
+            let is_set = |rival: &String| {
+                conditions.switch(rival).is_some_and(|is_on| is_on || rival != STRESS_VARIABLE)
+            };
+            let rival = stock.rivals().find(is_set).or(is_off.then(|| SPECIALIZATION_OFF.into()));
+            let wanted = asked.or(pushed.then_some(threshold.aggressive)).map(|wanted| match rival {
+                Some(rival) => Err(format!("{rival} would keep `{name}` from being set, so unset it")),
+                None => threshold.check(wanted.into(), stock.greatest),
             });
-            values.insert(name, InForce { stock, value });
+            let value = match wanted {
+                Some(Ok(value)) => Some(value),
+                refused => {
+                    this.refusals
+                        .extend(refused.and_then(Result::err).map(|why| format!("on {runtime}, {why}")));
+                    stock.by_variable(conditions).inspect(|_| this.by_variable.push(name))
+                }
+            };
+            this.unusual.extend(value.map(|value| (name, value)));
+            this.values.insert(name, InForce { stock, value: value.unwrap_or(stock.value) });
         }
-        Self { values, refusals, by_variable }
+        this
     }
 
     /// The threshold, if opcost has to change it.

@@ -10,7 +10,7 @@ use crate::profile::{
 use crate::runtime::{Harvest, Index, Meaning, Reading, Time};
 use crate::shared::layout::block;
 use crate::shared::sbcl::TWIN;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 
 /// Lisp's universal time at the Unix epoch.
@@ -41,17 +41,17 @@ impl Index for ProcessIndex {
         let none = Tally::default().with(Metric::GcNs, 0);
         recording.add(ContextId::ROOT, None, &if self.detail { Time::default().onto(none) } else { none });
         recording.notes.insert(Note::PrecompiledRuntime { vm: vm() });
-        if let [first, others @ ..] = &self.logged.precompiled[..] {
-            let files =
-                if others.is_empty() { first.clone() } else { format!("{first} and {} more", others.len()) };
-            recording.notes.insert(Note::PrecompiledFiles { what: "FASLs".into(), files });
-        }
         let mut tallier = Tallier { index: self, recording, units: HashMap::new(), sources: HashMap::new() };
         let mut is_damaged = self.logged.damaged;
         for &(context, reading) in parts {
             is_damaged |= !tallier.add(context, reading);
         }
-        let gaps = is_damaged.then(|| Gap::DamagedDescription { vm: vm() }).into_iter().collect();
+        let mut gaps = BTreeSet::from_iter(is_damaged.then(|| Gap::DamagedDescription { vm: vm() }));
+        if let [first, others @ ..] = &self.logged.precompiled[..] {
+            let files =
+                if others.is_empty() { first.clone() } else { format!("{first} and {} more", others.len()) };
+            gaps.insert(Gap::PrecompiledFiles { files });
+        }
         Harvest { recording: tallier.recording, gaps, ..Harvest::default() }
     }
 }

@@ -21,12 +21,14 @@ const ROOM: u32 = 1 << 28;
 
 pub(crate) struct Sbcl {
     detail: bool,
+    /// Why the settings are not for SBCL alone.
+    refusal: Option<String>,
     builds: HashMap<String, Rc<Build>>,
 }
 
 impl Sbcl {
     pub fn new(settings: &Settings) -> Self {
-        Self { detail: settings.detail, builds: HashMap::new() }
+        Self { detail: settings.detail, refusal: settings.refusal_by("SBCL"), builds: HashMap::new() }
     }
 }
 
@@ -37,6 +39,9 @@ impl Vm for Sbcl {
 
     /// `greeting` is the runtime's `build_id`, which SBCL itself uses to match a core to its runtime.
     fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
+        if let Some(why) = self.refusal.clone().filter(|_| process.is_command) {
+            return Err(Refusal::Settings(why));
+        }
         let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(greeting));
         let form = process.folder.any().and_then(|cache| hooks::loading_form(cache, &id, self.detail)).map_err(|error| {
             Refusal::Build(format!(

@@ -3,6 +3,7 @@
 use crate::x86_64::handlers::register;
 use crate::x86_64::image::Image;
 use iced_x86::{FlowControl, InstructionInfoFactory, MemorySize, Mnemonic, OpAccess, OpKind, Register};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -15,11 +16,21 @@ pub fn dispatches_at_once(image: &Image<'_>, handler: u64) -> bool {
     path.any(|(instruction, _)| instruction.flow_control() == FlowControl::IndirectBranch)
 }
 
-/// The number of the register through which a one-word handler reads the next instruction, as it was on entry.
-pub fn instruction_register(image: &Image<'_>, handler: u64) -> Option<u8> {
+/// Where the pointer to the instruction is at every dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum InstructionPointer {
+    /// In the register with this number.
+    Register(u8),
+    /// This far above the stack pointer.
+    Stack(i32),
+}
+
+/// The pointer through which a one-word handler reads the next instruction, as it was on entry.
+pub fn instruction_pointer(image: &Image<'_>, handler: u64) -> Option<InstructionPointer> {
+    const RSP: InstructionPointer = InstructionPointer::Register(4);
     // Each register's value, as an entry value plus a constant.
-    let mut values: BTreeMap<Register, (u8, i64)> =
-        (0..16).map(|number| (register(number), (number, 0))).collect();
+    let mut values: BTreeMap<Register, (InstructionPointer, i64)> =
+        (0..16).map(|number| (register(number), (InstructionPointer::Register(number), 0))).collect();
     let mut effects = InstructionInfoFactory::new();
     for (instruction, _) in image.path_from(handler).take(TRIVIAL_HANDLER) {
         let plus = |register, constant: i64| {
@@ -34,6 +45,10 @@ pub fn instruction_register(image: &Image<'_>, handler: u64) -> Option<u8> {
                 _ => None,
             },
             (Mnemonic::Mov, OpKind::Register) => plus(instruction.op1_register(), 0),
+            (Mnemonic::Mov, OpKind::Memory) => match address {
+                Some((RSP, offset @ 0..)) => Some((InstructionPointer::Stack(offset as i32), 0)),
+                _ => None,
+            },
             (Mnemonic::Lea, _) => address,
             (Mnemonic::Add, OpKind::Immediate8to64) => {
                 plus(instruction.op0_register(), instruction.immediate8to64())

@@ -1,5 +1,6 @@
 //! The machine code that each entry of the dispatch table is pointed at: count, then run the handler.
 
+use super::patterns::InstructionPointer;
 use super::requests::call_helper;
 use super::site_probe::SiteProbe;
 use crate::shared::cpython::counters;
@@ -38,12 +39,17 @@ pub struct Tuning {
     pub announces: bool,
 }
 
+impl Tuning {
+    fn reads_instruction(&self) -> bool {
+        self.when_new.is_some() || !self.rewrites.is_empty() || self.notes_expiry || self.asks
+    }
+}
+
 /// The stub of one opcode.
 pub struct Stub<'a> {
     pub number: u8,
     pub handler: &'a Handler,
-    /// The number of the register that points at the instruction, if one does.
-    pub instruction_register: Option<u8>,
+    pub instruction_pointer: Option<InstructionPointer>,
     /// What a miss takes off the counter, if the op's misses are watched for.
     pub miss_step: Option<u16>,
     /// Counters below this fire.
@@ -71,6 +77,7 @@ impl Stub<'_> {
             call_helper(&mut code, help::RESUME)?;
             code.add(rsp, 8)?;
         }
+        let borrowed = self.load_instruction(&mut code)?;
         let mut probe = None;
         if self.detail {
             probe
@@ -86,6 +93,7 @@ impl Stub<'_> {
         }
         self.tune(&mut code, probe.as_ref())?;
         probe.iter().try_for_each(|probe| probe.give_back(&mut code))?;
+        borrowed.into_iter().try_for_each(|register| code.pop(register))?;
         // The translator follows a jump by itself, and would not count a copy.
         let (opening, rest) = if self.translated {
             (&[][..], Some(handler.address))
@@ -100,16 +108,34 @@ impl Stub<'_> {
         Ok(code.assemble(address)?)
     }
 
+    /// The number of the register through which the stub reads the instruction.
     fn instruction(&self) -> Result<u8> {
-        self.instruction_register.context(
-            "no register points at the instruction at every dispatch (was it built without optimization?), which \
-             --detail and thresholds need",
-        )
+        let pointer = self.instruction_pointer.context(
+            "it keeps its pointer to the running instruction in no place that opcost can find, which --detail and \
+             thresholds need",
+        )?;
+        Ok(match pointer {
+            InstructionPointer::Register(number) => number,
+            InstructionPointer::Stack(_) => self.handler.free_registers.first().copied().unwrap_or(0),
+        })
+    }
+
+    /// Brings the pointer from the stack, if it is there and needed. Returns any register that was pushed for that.
+    fn load_instruction(&self, code: &mut CodeAssembler) -> Result<Option<AsmRegister64>> {
+        let is_needed = self.detail || self.tuning.reads_instruction();
+        let (Some(InstructionPointer::Stack(offset)), true) = (self.instruction_pointer, is_needed) else {
+            return Ok(None);
+        };
+        let register = Widths::of(self.instruction()?).full;
+        let borrowed = self.handler.free_registers.is_empty().then_some(register);
+        borrowed.into_iter().try_for_each(|register| code.push(register))?;
+        code.mov(register, qword_ptr(rsp + (offset + if borrowed.is_some() { 8 } else { 0 })))?;
+        Ok(borrowed)
     }
 
     fn tune(&self, code: &mut CodeAssembler, probe: Option<&SiteProbe>) -> Result<()> {
         let Tuning { when_new, ref rewrites, notes_expiry, asks, .. } = self.tuning;
-        if when_new.is_none() && rewrites.is_empty() && !notes_expiry && !asks {
+        if !self.tuning.reads_instruction() {
             return Ok(());
         }
         let instruction = Widths::of(self.instruction()?).full;

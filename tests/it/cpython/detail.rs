@@ -177,3 +177,16 @@ fn a_relative_file_name_is_taken_from_where_the_code_ran() {
     let (_, profile) = scratch.record(&["--detail"], &[&crate::support::python("3.14"), "-c", source]);
     assert_eq!(by_line(&profile.recordings[0].counts(), "MATCH_MAPPING"), [(("sub/m.py", 2), 1)].into());
 }
+
+#[test]
+fn a_build_that_keeps_its_instruction_pointer_on_the_stack_has_lines() {
+    for flags in [&["--detail"][..], &["--detail", "--light"]] {
+        let (_, profile) = record("3.13.2t", flags, &format!("{}mark(700)", super::MARK));
+        let sites = profile.recordings[0].counts().sites;
+        let marks = sites.iter().filter(|(spot, _)| &*spot.op.name == "MATCH_MAPPING");
+        assert_eq!(
+            Vec::from_iter(marks.map(|(spot, tally)| (spot.line, tally[Metric::Count]))),
+            [(Some(5), 700)]
+        );
+    }
+}

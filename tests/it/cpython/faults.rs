@@ -208,7 +208,7 @@ fn no_code_is_loaded_from_a_cache_that_others_can_write_to() {
     for prepare in ["mkdir -p cache/opcost; chmod 777 cache/opcost", "mkdir -m 777 cache"] {
         let scratch = Scratch::new();
         let script = format!(
-            "{prepare}; XDG_CACHE_HOME=$PWD/cache $OPCOST run -q -- sh -c '$PYTHON app.py 1; echo ${{LD_PRELOAD%%//*}}'; find cache -type f"
+            "{prepare}; XDG_CACHE_HOME=$PWD/cache $OPCOST run -q -- sh -c '$PYTHON app.py 1; echo ${{LD_PRELOAD%%/[0-9]*}}'; find cache -type f"
         );
         assert_eq!(shell(&scratch, &script), quietly("done\n/proc\n"));
     }

@@ -1,9 +1,13 @@
 //! Recording real CPython builds.
 
+mod accounting;
 mod behaviour;
+mod conditions;
 mod counting;
 mod detail;
 mod faults;
+mod following;
+mod harm;
 mod package;
 mod refusals;
 mod regions;
@@ -12,7 +16,7 @@ mod thresholds;
 mod time;
 mod tree;
 
-use crate::support::{Counts, JIT_PYTHONS, PYTHONS, Scratch, Sums, python, text};
+use crate::support::{Counts, JIT_PYTHONS, PYTHONS, Scratch, Sums, python, repository, text};
 use opcost::profile::{Metric, Profile};
 
 /// `mark(n)` runs MATCH_MAPPING n times. The standard library never runs that op here.
@@ -22,6 +26,13 @@ def mark(n):
         match i:
             case {}: pass
 ";
+
+/// Counting instructions, and not.
+const MODES: [&[&str]; 2] = [&[], &["--light"]];
+
+fn fixture(name: &str) -> String {
+    repository("tests/fixtures/cpython").join(name).to_str().unwrap().into()
+}
 
 /// Every version with its JIT off, then those that have one with it on.
 fn configurations() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
@@ -47,6 +58,19 @@ fn count(counts: &Counts, name: &str) -> u64 {
 /// How often a bytecode ran, in the interpreter or as the uop of the same name.
 fn executions(counts: &Counts, bytecode: &str) -> u64 {
     count(counts, bytecode) + count(counts, &format!("_{bytecode}"))
+}
+
+/// The exit status of a gate at 2% on the last two runs, and what it said.
+fn gate(scratch: &Scratch, options: &[&str]) -> (Option<i32>, String) {
+    let output = scratch.opcost(&["diff", "--fail-over", "2%"]).args(options).output().unwrap();
+    (output.status.code(), text(&output.stdout) + &text(&output.stderr))
+}
+
+/// Records a run that the next one is to be compared with.
+fn record_next(scratch: &Scratch, flags: &[&str], command: &[&str]) -> Profile {
+    let output = scratch.opcost(&["run", "-q"]).args(flags).arg("--").args(command).output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", text(&output.stderr));
+    Profile::read(scratch.path("opcost.json")).unwrap()
 }
 
 fn marks(profile: &Profile) -> u64 {

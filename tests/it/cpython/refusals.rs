@@ -1,6 +1,6 @@
 //! What cannot be recorded is refused with its cause and remedy, and nothing is lost.
 
-use super::{MARK, marks};
+use super::{MARK, MODES, fixture, marks};
 use crate::support::{Scratch, python, text};
 use opcost::profile::Profile;
 use std::os::unix::fs::PermissionsExt;
@@ -66,22 +66,64 @@ fn an_unknown_or_unverifiable_build_runs_untouched() {
 }
 
 #[test]
-fn a_runtime_that_starts_without_the_agent_is_reported() {
+fn a_runtime_that_cannot_be_given_the_agent_is_reported() {
     let scratch = Scratch::new();
-    scratch.write("tool", &format!("#!{}\n", python("3.12")));
+    scratch.write("app.py", "import subprocess, sys; subprocess.run(sys.argv[1:], env={}, check=True)");
+    // It has no loader, and so takes no agent.
+    scratch.write("static.c", STATIC_EXIT).compile(&["-static", "-nostdlib", "static.c", "-o", "python3"]);
+    std::fs::copy(scratch.path("python3"), scratch.path("other")).unwrap();
+    scratch.write("tool", "#!./python3\n");
     std::fs::set_permissions(scratch.path("tool"), PermissionsExt::from_mode(0o755)).unwrap();
-    let cases = [
-        ("[sys.executable, '-c', ''], env={}", true),
-        ("'./tool', env={}", true),
-        ("sys.executable + ' -c pass', shell=True, env={}", true),
-        ("['env', '-u', 'LD_PRELOAD', sys.executable, '-c', '']", true),
-        ("['/bin/echo', 'python3'], env={}", false),
-        ("'echo python3', shell=True, env={}", false),
-    ];
-    for (arguments, escapes) in cases {
-        let source = format!("import subprocess, sys; subprocess.run({arguments})");
-        let (output, profile) = scratch.record(&[], &[&python("3.14"), "-c", &source]);
-        assert_eq!(profile.runs[0].gaps.len(), usize::from(escapes), "{arguments}");
+    for (program, escapes) in [("./python3", true), ("./tool", true), ("./other", false)] {
+        let (output, profile) = scratch.record(&[], &[&python("3.14"), "app.py", program]);
+        assert_eq!(profile.runs[0].gaps.len(), usize::from(escapes), "{program}");
         assert_eq!(text(&output.stderr).contains("ran uncounted"), escapes);
+    }
+}
+
+const STATIC_EXIT: &str = r#"void _start(void) { __asm__("syscall" :: "a"(60), "D"(0)); }"#;
+
+#[test]
+fn a_file_with_the_name_of_the_older_profile_is_not_lost() {
+    let scratch = Scratch::new();
+    scratch.write("opcost.old.json", "my notes").record(&[], &[&python("3.11"), "-c", ""]);
+    refusal(
+        &scratch,
+        &["--", &python("3.11"), "-c", "print(1)"],
+        125,
+        "",
+        &["opcost.old.json", "not a profile"],
+    );
+    assert_eq!(std::fs::read_to_string(scratch.path("opcost.old.json")).unwrap(), "my notes");
+}
+
+#[test]
+fn a_build_that_hangs_when_it_is_inspected_is_given_up() {
+    let scratch = Scratch::new();
+    let source = r#"
+        #include <stdio.h>
+        #include <unistd.h>
+        const unsigned long Py_Version = 0x030e00f0;
+        void _PyEval_EvalFrameDefault(void) {}
+        int main(int words, char **list) { if (words > 1) { fork(); sleep(1000); } puts("ran"); }"#;
+    scratch.write("fake.c", source).compile(&["fake.c", "-rdynamic", "-o", "python3"]);
+    refusal(&scratch, &["--", "./python3"], 125, "ran\n", &["did not describe itself in 5 s"]);
+}
+
+#[test]
+fn a_policy_that_keeps_the_agent_from_working_is_named() {
+    let scratch = Scratch::new();
+    scratch.compile(&[&fixture("refuse.c"), "-o", "refuse"]);
+    for (call, why) in [("executable-memory", "W^X"), ("set-gs", "arch_prctl")] {
+        for mode in MODES {
+            let python = python("3.14");
+            refusal(
+                &scratch,
+                &[mode, &["--", "./refuse", call, &python, "-c", "print(1)"]].concat(),
+                125,
+                "1\n",
+                &[why],
+            );
+        }
     }
 }

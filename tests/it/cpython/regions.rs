@@ -1,7 +1,7 @@
 //! Regions that nest, cross threads, die and fork. `mark(n)` takes a power of ten at each step, so each digit of a
 //! count says whether that step was counted.
 
-use super::{MARK, configurations, count, executions, marks, record};
+use super::{MARK, configurations, count, executions, gate, marks, record, record_next};
 use crate::support::{Counts, JIT_PYTHONS, Scratch, Sums, python, text};
 use opcost::profile::{Metric, Profile, Recording};
 
@@ -324,4 +324,53 @@ stop.append(True)";
     assert_eq!(is_marked, !profile.runs[0].gaps.is_empty());
     assert!(is_marked || first == second || first == second + 1, "{first} and {second}");
     assert!(counts.total(Metric::Count) < 1 << 40);
+}
+
+/// `app.py HOW N`: a region hands N marks to a worker, which makes 1,000,000 before it and as many after.
+const HANDING: &str = "
+import concurrent.futures, multiprocessing, subprocess
+how, rounds = sys.argv[1], int(sys.argv[2])
+def in_own_region(rounds):
+    with opcost.region('r'): mark(rounds)
+if how == 'child':
+    mark(rounds)
+elif how == 'subprocess':
+    with opcost.region('r'): subprocess.run([sys.executable, __file__, 'child', str(rounds)])
+elif how == 'fork':
+    with opcost.region('r'):
+        if os.fork() == 0: os._exit(mark(rounds) or 0)
+        os.wait()
+else:
+    processes = lambda: concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context('fork'))
+    with processes() if how == 'processes' else concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(mark, 1_000_000).result()
+        with opcost.region('r'): pool.submit(in_own_region if how == 'remedy' else mark, rounds).result()
+        pool.submit(mark, 1_000_000).result()";
+
+#[test]
+fn work_that_a_region_hands_to_another_thread_or_process_is_noted_beside_it() {
+    for (version, flags) in [("3.14", &[][..]), ("3.14t", &["--light", "--detail"])] {
+        for how in ["threads", "processes", "subprocess", "fork", "remedy"] {
+            let scratch = Scratch::new();
+            scratch.write("app.py", &format!("{MARK}{PRELUDE}{HANDING}"));
+            let (_, profile) = scratch.record(flags, &[&python(version), "app.py", how, "70"]);
+            let (recording, all) =
+                (&profile.recordings[0], if ["subprocess", "fork"].contains(&how) { 70 } else { 2_000_070 });
+            let found = [recording.in_region("r"), recording.beside_region("r"), recording.counts()]
+                .map(|counts| marked(&counts));
+            assert_eq!(found, if how == "remedy" { [70, 0, all] } else { [0, 70, all] }, "{how} {flags:?}");
+            assert_eq!(profile.runs[0].gaps, [].into());
+        }
+    }
+}
+
+#[test]
+fn a_region_does_not_pass_the_gate_when_the_work_that_it_hands_on_grows() {
+    let scratch = Scratch::new();
+    scratch.write("app.py", &format!("{MARK}{PRELUDE}{HANDING}"));
+    for rounds in ["1000", "1000", "100000"] {
+        record_next(&scratch, &[], &[&python("3.14"), "app.py", "threads", rounds]);
+    }
+    let (status, said) = gate(&scratch, &["--region", "r"]);
+    assert!(status == Some(2) && said.contains("thread"), "{said}");
 }

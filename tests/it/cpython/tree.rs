@@ -103,7 +103,7 @@ fn a_shared_libpython_is_counted_in_a_launcher_and_in_a_program_that_embeds_it()
 }
 
 #[test]
-fn five_hundred_processes_at_once_are_counted() {
+fn more_processes_at_once_than_the_limit_on_files_are_counted() {
     let source = format!(
         "{MARK}
 import os
@@ -119,8 +119,11 @@ for _ in range(500): os.wait()"
     );
     let scratch = Scratch::new();
     scratch.write("app.py", &source);
-    let script =
-        format!("ulimit -Sn 256; exec {} run -q -- {} app.py", env!("CARGO_BIN_EXE_opcost"), python("3.14"));
+    let script = format!(
+        "ulimit -n 128; exec {} run -q --light -- {} app.py",
+        env!("CARGO_BIN_EXE_opcost"),
+        python("3.14")
+    );
     assert!(scratch.command("bash").args(["-c", &script]).status().unwrap().success());
     let profile = opcost::profile::Profile::read(scratch.path("opcost.json")).unwrap();
     assert_eq!((marks(&profile), profile.recordings[0].processes), (5_000, Some(501)));

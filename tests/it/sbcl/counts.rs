@@ -212,3 +212,12 @@ fn lisp_reads_its_own_counts() {
         assert_eq!(plain.stdout, b"NIL VALUE NIL 3 NIL NIL NIL NIL NIL ");
     }
 }
+
+#[test]
+fn new_threads_the_collector_and_requests_do_not_wait_for_each_other() {
+    for sbcl in sbcls() {
+        let command =
+            ["timeout", "-s", "KILL", "120", &sbcl, "--script", &super::fixture("busy-threads.lisp")];
+        assert_eq!(super::record(&Scratch::new(), &[], &command).0, "done");
+    }
+}

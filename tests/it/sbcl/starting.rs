@@ -88,19 +88,33 @@ fn fasls_made_under_opcost_run_without_it() {
 }
 
 #[test]
-fn a_fasl_made_without_opcost_is_named() {
+fn a_fasl_made_without_opcost_is_named_and_stops_the_gate() {
     let (scratch, sbcl) = (Scratch::new(), &sbcls()[1]);
     scratch
         .write("a.lisp", PROGRAM)
         .write("b.lisp", "(require :sb-posix) (load \"a.fasl\") (dotimes (i 2) (mix i))");
     scratch.command(sbcl).args(["--eval", "(compile-file \"a\")", "--quit"]).output().unwrap();
-    let recording = record(&scratch, &[], &[sbcl, "--script", "b.lisp"]).1;
-    assert_eq!(count(&recording.counts(), "MIX", "LOGXOR"), 0);
-    assert!(
-        recording.notes.iter().any(|note| note.to_string().contains("/a.fasl. ")),
-        "{:?}",
-        recording.notes
-    );
+    let (_, profile) = scratch.record(&[], &[sbcl, "--script", "b.lisp"]);
+    assert_eq!(count(&profile.recordings[0].counts(), "MIX", "LOGXOR"), 0);
+    let gaps = Vec::from_iter(profile.runs[0].gaps.iter().map(ToString::to_string));
+    assert!(gaps.len() == 1 && gaps[0].contains("/a.fasl)"), "{gaps:?}");
+    let gate = scratch.opcost(&["diff", "opcost.json", "opcost.json", "--fail-over", "2%"]).output().unwrap();
+    assert_eq!(gate.status.code(), Some(2));
+}
+
+#[test]
+fn options_for_a_jit_are_refused_where_only_sbcl_runs() {
+    let (scratch, sbcl) = (Scratch::new(), &sbcls()[1]);
+    scratch.write("a.lisp", "(defun ran () (princ :ran)) (ran)");
+    for option in ["--jit", "--aggressive", "--set=warmup=2"] {
+        let output = scratch.opcost(&["run", option, "--", sbcl, "--script", "a.lisp"]).output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stdout)), (Some(2), String::new()), "{option}");
+        assert!(text(&output.stderr).contains("SBCL has neither"), "{}", text(&output.stderr));
+    }
+    // A shell may yet start a CPython, so only the end of the run tells.
+    let (output, profile) =
+        scratch.record(&["--jit"], &["sh", "-c", &format!("{sbcl} --script a.lisp; true")]);
+    assert_eq!((text(&output.stdout).as_str(), profile.runs[0].gaps.len()), ("RAN", 1));
 }
 
 #[test]

@@ -31,22 +31,33 @@ pub trait Sums {
     fn in_region(&self, name: &str) -> Counts;
     /// What ran with just these regions open, in this order.
     fn in_path(&self, names: &[&str]) -> Counts;
+    /// What other threads ran while a region of this name was open.
+    fn beside_region(&self, name: &str) -> Counts;
     fn compile_time(&self) -> Counts;
 }
 
 const COMPILING: ContextKind = ContextKind::Phase(Phase::CompileTime);
+const BESIDE: ContextKind = ContextKind::Phase(Phase::OtherThreads);
+
+fn is_apart(path: &[&ContextKind]) -> bool {
+    path.contains(&&COMPILING) || path.contains(&&BESIDE)
+}
 
 impl Sums for Recording {
+    fn beside_region(&self, name: &str) -> Counts {
+        sum(self, |path| path.contains(&&BESIDE) && regions(path).contains(&name))
+    }
+
     fn counts(&self) -> Counts {
-        sum(self, |path| !path.contains(&&COMPILING))
+        sum(self, |path| !is_apart(path))
     }
 
     fn in_region(&self, name: &str) -> Counts {
-        sum(self, |path| !path.contains(&&COMPILING) && regions(path).contains(&name))
+        sum(self, |path| !is_apart(path) && regions(path).contains(&name))
     }
 
     fn in_path(&self, names: &[&str]) -> Counts {
-        sum(self, |path| !path.contains(&&COMPILING) && regions(path) == names)
+        sum(self, |path| !is_apart(path) && regions(path) == names)
     }
 
     fn compile_time(&self) -> Counts {

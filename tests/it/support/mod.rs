@@ -53,6 +53,13 @@ impl Scratch {
         command
     }
 
+    /// Runs the C compiler here.
+    pub fn compile(&self, arguments: &[&str]) -> &Self {
+        let output = self.command("cc").args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", text(&output.stderr));
+        self
+    }
+
     /// `opcost` with these arguments, to run here.
     pub fn opcost(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_opcost"));

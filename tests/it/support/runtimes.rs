@@ -43,7 +43,7 @@ fn uses_debian() -> bool {
     std::env::var_os("OPCOST_TEST_DEBIAN").is_some()
 }
 
-/// The path of one of [`PYTHONS`], or of `3.15.0`.
+/// The path of one of [`PYTHONS`], or of `3.13.2t` or `3.15.0`.
 pub fn python(name: &str) -> String {
     if name == "3.11" && uses_debian() { DEBIAN_PYTHON.into() } else { program(name, "python3") }
 }

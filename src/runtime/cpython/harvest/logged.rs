@@ -54,6 +54,8 @@ pub struct Logged {
     pub frames: HashMap<u32, u32>,
     pub fired: Vec<LoggedSite>,
     pub prepaid: Prepayments,
+    /// A digest of the secret of its hashes, if that was not as planned.
+    pub other_secret: Option<u32>,
 }
 
 impl Logged {
@@ -76,6 +78,7 @@ impl Logged {
                 let LoggedFrame { label, code } = Wire::from_bytes(bytes)?;
                 self.frames.insert(label, code);
             }
+            record::OTHER_SECRET => self.other_secret = Wire::from_bytes(bytes),
             record::FIRED => self.fired.push(Wire::from_bytes(bytes)?),
             record::PREPAID => Vec::from_bytes(bytes)?.into_iter().for_each(|op| self.prepaid.note(op)),
             _ => {}

@@ -11,10 +11,11 @@ mod traces;
 mod words;
 
 use super::build::Build;
+use super::conditions::Conditions;
 use super::plan::translation::activities;
 use super::thresholds::Thresholds;
 use crate::profile::{
-    ContextId, Gap, Jit, Metric, Native, Op, OpFacts, Phase, Recording, Role, Site, Tally, Tier,
+    ContextId, Gap, Jit, Metric, Native, Op, OpFacts, Phase, Recording, Role, Seed, Site, Tally, Tier,
 };
 use crate::runtime::{
     Difference, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time, accounts,
@@ -27,7 +28,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use traces::{Passes, Traces};
 
-const FAULTS: [(u64, &str); 3] = [
+const FAULTS: [(u64, &str); 4] = [
+    (
+        vm_fault::PROTECTION_REFUSED,
+        "ran uncounted, because a policy of the system's (W^X) forbids making memory executable; exempt it",
+    ),
     (
         vm_fault::NOT_AS_PLANNED,
         "ran uncounted, because its memory did not match its file; do not replace or patch the file during a run",
@@ -44,8 +49,9 @@ const FAULTS: [(u64, &str); 3] = [
 
 /// Reads the processes of one build.
 pub struct Harvester {
-    pub build: Build,
+    pub build: Rc<Build>,
     pub thresholds: Thresholds,
+    seed: Seed,
     detail: bool,
     /// Whether machine instructions are counted. If not, time is sampled.
     translated: bool,
@@ -56,11 +62,18 @@ pub struct Harvester {
 }
 
 impl Harvester {
-    pub fn new(build: Build, settings: &Settings, translated: bool, image_name: String) -> Self {
+    pub fn new(
+        build: Rc<Build>,
+        settings: &Settings,
+        conditions: &Conditions,
+        translated: bool,
+        image_name: String,
+    ) -> Self {
         let role = |number| build.role(build.probe.opcodes.get(&(number as u8))?);
         Self {
             can_miss: std::array::from_fn(|number| role(number) == Some(Role::Specialized)),
-            thresholds: Thresholds::new(settings, &build),
+            thresholds: Thresholds::new(settings, &build, conditions),
+            seed: conditions.described_seed(),
             build,
             detail: settings.detail,
             translated,
@@ -229,7 +242,13 @@ impl Index for ProcessIndex {
         let runtime = recording.runtime.to_string();
         let (mut names, mut traces) =
             (Names::new(recording, build, &self.logged.codes), Traces::new(&self.logged, detail));
-        let mut harvest = Harvest::default();
+        let other_seed =
+            self.logged.other_secret.map(|digest| Seed::Fixed(format!("its own ({digest:08x})")));
+        let mut harvest = Harvest {
+            seed: other_seed.or(Some(self.harvester.seed.clone())),
+            thresholds: self.harvester.thresholds.unusual.clone(),
+            ..Harvest::default()
+        };
         for &(context, reading) in parts {
             if !self.add(&mut names, &mut traces, context, reading) {
                 harvest.gaps.insert(Gap::UnbalancedTraces { runtime: runtime.clone() });

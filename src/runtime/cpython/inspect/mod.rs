@@ -4,9 +4,11 @@ mod activities;
 mod dispatch;
 mod evaluation;
 mod stencils;
+mod timed;
 
 use super::build::{Build, Opcode, SelfReport};
 use super::versions::{OBJECT_HEADER, TYPE_DEALLOC, Version};
+use crate::shared::messages::PATIENCE_SECONDS;
 use crate::x86_64::cpython::patterns;
 use crate::x86_64::handlers;
 use crate::x86_64::image::Image;
@@ -15,11 +17,16 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
+use timed::output_in_time;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// Other processes wait meanwhile, so this is well short of their own patience.
+const PROBE_PATIENCE: Duration = Duration::from_secs(PATIENCE_SECONDS / 4);
+
 /// The exported names that a plan may use.
-const SYMBOLS: [&str; 13] = [
+const SYMBOLS: [&str; 14] = [
     "PyThreadState_GetUnchecked",
     "_PyThreadState_UncheckedGet",
     "PyUnicode_GetLength",
@@ -33,6 +40,7 @@ const SYMBOLS: [&str; 13] = [
     "_PyOptimizer_NewUOpOptimizer",
     "_Py_SetTier2Optimizer",
     "Py_Version",
+    "_Py_HashSecret",
 ];
 
 /// The files of a running CPython.
@@ -43,6 +51,8 @@ pub struct Installation {
     pub executable: PathBuf,
     /// The variables that the interpreter may need to start.
     pub environment: Vec<(OsString, OsString)>,
+    /// Interpreters that have run, of which one may be of the same version.
+    pub acquaintances: Vec<PathBuf>,
 }
 
 impl Installation {
@@ -59,7 +69,10 @@ impl Installation {
 
     /// Inspects the build, or reads what an earlier run found. The cache only saves time.
     pub fn cached_build(&self, folder: Option<&Path>) -> Result<Build> {
-        let Some(folder) = folder else { return self.build() };
+        // A library that is installed nowhere may be unpacked to a new place for each run.
+        let is_installed = self.is_interpreter()
+            || self.prefixes().any(|prefix| prefix.join("bin").is_dir() && prefix != Path::new("/"));
+        let Some(folder) = folder.filter(|_| is_installed) else { return self.build() };
         let fingerprint = self.fingerprint()?;
         let file = folder.join(format!("cpython-{:016x}", xxh3_64(self.image.as_os_str().as_bytes())));
         let cached = std::fs::read(&file).ok().and_then(|bytes| {
@@ -81,37 +94,61 @@ impl Installation {
         let bytes = std::fs::read(&self.image).context("its file cannot be read")?;
         let image = Image::parse(&bytes, &SYMBOLS).context("its file is not a sound x86-64 ELF file")?;
         let hex_version = supported_version(&image)?;
-        let mut command = Command::new(self.interpreter(hex_version)?);
-        let probe = probe(command.env_clear().envs(self.environment.iter().cloned()).current_dir("/"))?;
-        let same = probe.hex_version == hex_version
-            && (self.is_interpreter()
+        let name = self.interpreter_name(hex_version);
+        // A program that embeds CPython must not be run with Python's arguments, so its library's own interpreter is.
+        let beside =
+            || self.prefixes().map(|prefix| prefix.join("bin").join(&name)).find(|path| path.is_file());
+        let own = self.is_interpreter().then(|| self.executable.clone()).or_else(beside);
+        let mut failure = None;
+        if let Some(own) = own {
+            let probe =
+                probe(Command::new(own).env_clear().envs(self.environment.iter().cloned()).current_dir("/"))?;
+            let is_of_image = self.is_interpreter()
                 || probe.files.len() == 1
-                || probe.files.iter().any(|file| self.image == Path::new(file)));
-        ensure!(same, "the interpreter installed beside it is another build");
+                || probe.files.iter().any(|file| self.image == Path::new(file));
+            if probe.hex_version == hex_version && is_of_image {
+                return analyse(&self.image, &image, probe);
+            }
+            failure = Some("the interpreter installed beside it is another build".into());
+        }
+        let probe = self.probe_of_a_twin(&name, hex_version).with_context(|| {
+            let program = self.executable.display();
+            failure.unwrap_or(format!("it is embedded in {program}, and no `{name}` of its very version is installed beside it or on PATH to name its opcodes"))
+        })?;
         analyse(&self.image, &image, probe)
     }
 
-    fn is_interpreter(&self) -> bool {
+    pub fn is_interpreter(&self) -> bool {
         self.executable.file_name().is_some_and(|name| is_interpreter_name(&name.to_string_lossy()))
     }
 
-    /// A program that embeds CPython must not be run with Python's arguments, so its library's own interpreter is.
-    fn interpreter(&self, hex_version: u32) -> Result<PathBuf> {
-        if self.is_interpreter() {
-            return Ok(self.executable.clone());
-        }
+    fn prefixes(&self) -> impl Iterator<Item = &Path> {
+        self.image.ancestors().skip(2).take(2)
+    }
+
+    fn interpreter_name(&self, hex_version: u32) -> String {
         let library = self.image.file_name().unwrap_or_default().to_string_lossy();
-        let named_by_library =
-            library.strip_prefix("lib").and_then(|rest| Some(rest.split_once(".so")?.0.to_owned()));
-        let name = named_by_library.unwrap_or(format!("python3.{}", hex_version.to_be_bytes()[1]));
-        let mut candidates =
-            self.image.ancestors().skip(2).take(2).map(|prefix| prefix.join("bin").join(&name));
-        candidates.find(|path| path.is_file()).with_context(|| {
-            format!(
-                "it is embedded in {}, and no `{name}` is installed beside it to name its opcodes",
-                self.executable.display()
-            )
-        })
+        let named_by_library = library.strip_prefix("lib").and_then(|rest| Some(rest.split_once(".so")?.0));
+        let named_by_library = named_by_library.filter(|name| name.starts_with("python3.")).map(Into::into);
+        named_by_library.unwrap_or(format!("python3.{}", hex_version.to_be_bytes()[1]))
+    }
+
+    /// Opcodes and layouts follow from the version and the flags that `name` ends with, whoever built it.
+    fn probe_of_a_twin(&self, name: &str, hex_version: u32) -> Option<SelfReport> {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let on_path = std::env::split_paths(&folders).map(|folder| folder.join(name));
+        let flags = name.rsplit(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
+        let candidates = self
+            .acquaintances
+            .iter()
+            .cloned()
+            .chain(on_path.filter(|path| path.is_absolute() && path.is_file()));
+        candidates.filter_map(|python| probe(Command::new(python).arg("-E").current_dir("/")).ok()).find(
+            |probe| {
+                (probe.hex_version, probe.free_threaded, probe.debug)
+                    == (hex_version, flags.contains('t'), flags.contains('d'))
+            },
+        )
     }
 }
 
@@ -143,8 +180,10 @@ fn supported_version(image: &Image<'_>) -> Result<u32> {
 fn probe(python: &mut Command) -> Result<SelfReport> {
     let name = python.get_program().display().to_string();
     let output =
-        python.args(["-B", "-P", "-S", "-c", include_str!("probe.py")]).stdin(Stdio::null()).output();
+        output_in_time(python.args(["-B", "-P", "-S", "-c", include_str!("probe.py")]), PROBE_PATIENCE);
     let output = output.with_context(|| format!("cannot run {name}"))?;
+    let output = output
+        .with_context(|| format!("{name} did not describe itself in {} s", PROBE_PATIENCE.as_secs()))?;
     serde_json::from_slice(&output.stdout).or_else(|_| {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let complaint = complaint.lines().last().unwrap_or("it said nothing");
@@ -166,7 +205,7 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
     let entry = |name| {
         probe.opcodes.iter().find(|(_, opcode)| opcode.name == name).map(|(number, _)| entries[number])
     };
-    let registers = ["NOP", "PUSH_NULL"].map(|name| patterns::instruction_register(image, entry(name)?));
+    let pointers = ["NOP", "PUSH_NULL"].map(|name| patterns::instruction_pointer(image, entry(name)?));
     let dealloc = TYPE_DEALLOC + probe.header_size - OBJECT_HEADER;
     let free_code =
         image.symbols.get("PyCode_Type").and_then(|code_type| image.word(code_type + dealloc as u64));
@@ -176,7 +215,7 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
         pystats: image.places_of("].pair_count[").next().is_some(),
         table,
         handlers: handlers::measure(image, &entries)?,
-        instruction_register: registers[0].filter(|_| registers[0] == registers[1]),
+        instruction_pointer: pointers[0].filter(|_| pointers[0] == pointers[1]),
         symbols: image.symbols.clone(),
         free_code: free_code.context("it does not export PyCode_Type")?,
         sealed: image.sealed.clone(),

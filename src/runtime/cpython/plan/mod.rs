@@ -11,8 +11,8 @@ use super::versions::{self, JitLayout};
 use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
-    ARENA_SIZE, DETOUR_SIZE, Gate, Greeting, JitPlan, JitSwitch, Objects, Pages, Patch, Plan, PlannedStencil,
-    SiteRules, Startup, Warmup, function_digest, site_digest,
+    ARENA_SIZE, DETOUR_SIZE, Gate, Greeting, HashSecret, JitPlan, JitSwitch, Objects, Pages, Patch, Plan,
+    PlannedStencil, SiteRules, Startup, Warmup, function_digest, site_digest,
 };
 use crate::shared::layout::PAGE;
 use crate::x86_64::cpython::probes::UopKind;
@@ -72,7 +72,7 @@ impl Planner<'_> {
             let stub = Stub {
                 number,
                 handler: &self.build.handlers[&number],
-                instruction_register: self.build.instruction_register,
+                instruction_pointer: self.build.instruction_pointer,
                 miss_step: (self.build.role(opcode) == Some(Role::Specialized)).then(|| format.miss_step()),
                 firing_below: format.firing_below(),
                 tuning: tuner.tune(opcode),
@@ -94,7 +94,7 @@ impl Planner<'_> {
         Ok(arena)
     }
 
-    pub fn plan(&self, arena: &Arena, process: &Greeting) -> Result<Plan> {
+    pub fn plan(&self, arena: &Arena, process: &Greeting, secret: Option<Vec<u8>>) -> Result<Plan> {
         let Self { build, settings, .. } = *self;
         let bias = process.bias;
         let mut patches = Vec::new();
@@ -123,6 +123,9 @@ impl Planner<'_> {
             sites: self.sites(),
             jit,
             startup: self.startup(bias),
+            secret: secret
+                .map(|bytes| self.symbol("_Py_HashSecret", bias).map(|address| HashSecret { address, bytes }))
+                .transpose()?,
             translation: self.translated.map(|evaluation| {
                 let gate = |stub: &Placed| Gate {
                     stub: (process.arena + stub.offset) as usize,

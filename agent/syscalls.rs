@@ -1,0 +1,51 @@
+//! The two things that a VM asks the kernel, through libc, at moments that matter to the agent: for the secret of its
+//! hashes, and for the id of a thread that is about to run its code.
+
+use crate::sys::{self, Hidden, call, wrappers};
+use crate::{cpython, pthread};
+
+static SYSCALL: Hidden = Hidden::new(c"syscall");
+static GETRANDOM: Hidden = Hidden::new(c"getrandom");
+static GETTID: Hidden = Hidden::new(c"gettid");
+
+/// Allocators call these as they start, when looking for a symbol could call them back. So the wrappers never look.
+pub fn look_up_hidden() {
+    for function in [&SYSCALL, &GETRANDOM, &GETTID] {
+        function.address();
+    }
+}
+
+/// # Safety
+/// The arguments suit the call, and `real` is the function that makes it or else `syscall`.
+unsafe fn make(real: &Hidden, number: usize, arguments: [usize; 6]) -> isize {
+    let [a, b, c, d, e, f] = arguments;
+    match number {
+        // SAFETY: the caller's contract.
+        call::GETRANDOM if unsafe { cpython::supply_secret(a, b) } => return b as isize,
+        call::GETTID => pthread::adopt(),
+        _ => {}
+    }
+    // SAFETY: the caller's contract. A C function ignores arguments beyond its own.
+    unsafe {
+        let call = |real| {
+            sys::function::<extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> isize>(real)
+        };
+        match real.known_address() {
+            0 => sys::syscall_as_libc(number, arguments),
+            address if core::ptr::eq(real, &SYSCALL) => call(address)(number, a, b, c, d, e, f),
+            address => call(address)(a, b, c, d, e, f, 0),
+        }
+    }
+}
+
+wrappers! {
+    fn syscall(number: usize, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
+        make(&SYSCALL, number, [a, b, c, d, e, f])
+    }
+    fn getrandom(buffer: usize, length: usize, flags: u32) -> isize {
+        make(&GETRANDOM, call::GETRANDOM, [buffer, length, flags as usize, 0, 0, 0])
+    }
+    fn gettid() -> isize {
+        make(&GETTID, call::GETTID, [0; 6])
+    }
+}
