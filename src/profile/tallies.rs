@@ -74,7 +74,7 @@ type Address = [u32; 3];
 /// A table of facts. Several may have one context and key, and then they add up.
 #[derive(Clone, Debug)]
 pub struct Tallies<K> {
-    /// For each row, in LEB128: its address less the one before, its set of metrics, and their figures.
+    /// For each row, in LEB128: its address less the one before, and its tally.
     packed: Vec<u8>,
     last: Address,
     rows: usize,

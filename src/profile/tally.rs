@@ -146,6 +146,11 @@ impl Tally {
         self
     }
 
+    /// 0 for each of `metrics` that this release knows.
+    pub(super) fn zeros(metrics: Metrics) -> Self {
+        Self { metrics: metrics & Metrics((1 << Metric::ALL.len()) - 1), ..Self::default() }
+    }
+
     pub(super) fn only(&self, kept: Metrics) -> Self {
         let metrics = (self.metrics & kept).iter();
         metrics.fold(Self::default(), |tally, metric| tally.with(metric, self[metric]))

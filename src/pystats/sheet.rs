@@ -155,8 +155,8 @@ impl Sheet {
         let mut columns = Vec::new();
         for side in SIDES {
             columns.extend(self.columns[..width].iter().map(|column| Column {
-                key: format!("{side}_{}", column.key),
-                title: format!("{}{} {}", side[..1].to_uppercase(), &side[1..], column.title),
+                key: format!("{side}_{}", column.key).into(),
+                title: format!("{}{} {}", side[..1].to_uppercase(), &side[1..], column.title).into(),
                 ..column.clone()
             }));
         }

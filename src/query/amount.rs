@@ -48,6 +48,12 @@ impl Amount {
         Self(quotient.saturating_mul(part).saturating_add(rest))
     }
 
+    /// A key that sorts as `amount` does, in half the room and with no padding beside it.
+    pub(super) fn rank(amount: Option<Self>) -> (i64, u64) {
+        let number = amount.map_or(i128::MIN, |amount| amount.0);
+        ((number >> 64) as i64, number as u64)
+    }
+
     pub(super) fn abs(self) -> Self {
         Self(self.0.saturating_abs())
     }

@@ -13,7 +13,7 @@ pub const SIDES: [&str; 2] = ["base", "head"];
 pub fn join<K: Hash + Eq, V>(
     sides: [impl IntoIterator<Item = (K, V)>; 2],
     absorb: impl Fn(&mut V, V),
-) -> Vec<(K, [Option<V>; 2])> {
+) -> IndexMap<K, [Option<V>; 2], DefaultHashBuilder> {
     let mut rows = IndexMap::<K, [Option<V>; 2], DefaultHashBuilder>::default();
     for (side, entries) in sides.into_iter().enumerate() {
         for (key, value) in entries {
@@ -23,7 +23,7 @@ pub fn join<K: Hash + Eq, V>(
             }
         }
     }
-    rows.into_iter().collect()
+    rows
 }
 
 /// One figure on both sides. `None` is "not recorded", and then no change is known.

@@ -18,7 +18,7 @@ macro_rules! fields {
         impl Field {
             pub fn column(self) -> Column {
                 match self {
-                    $(Self::$field => Column::new($key, $title, Kind::$kind)$(.meaning(Meaning::$meaning))?,)*
+                    $(Self::$field => Column::fixed($key, $title, Kind::$kind)$(.meaning(Meaning::$meaning))?,)*
                 }
             }
         }

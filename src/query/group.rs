@@ -1,12 +1,17 @@
 //! A row before it is ranked or compared: what it is about, and the facts that it is made of.
 
-use super::measure::{Measure, add_known};
-use super::priced::{Priced, UNKNOWN_FILE};
+use super::amount::Amount;
+use super::measure::{CountAndCost, Measure, add_known};
+use super::priced::{Priced, PricedOp, UNKNOWN_FILE};
 use crate::profile::packing::{put, put_tally, take, take_tally};
 use crate::profile::{Function, Id, Metric, OpId, Place, Tally, TraceId};
+use std::hash::{Hash, Hasher};
+
+/// The bytes of facts up to which a row grows by no more than it must.
+const SMALL: usize = 1024;
 
 /// What a row is about. Each view fills the fields that it needs; their order is the order by name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subject<'a> {
     /// A source file, or a native function's library.
     pub file: Option<&'a str>,
@@ -35,6 +40,23 @@ pub enum RowKind {
     TimeOnly,
     /// A line of the base that the head no longer has, whatever has its number now.
     Removed,
+}
+
+impl Default for Subject<'_> {
+    fn default() -> Self {
+        // `""` points to no memory, which makes comparing it a hundred times slower on some processors.
+        let none = &UNKNOWN_FILE[..0];
+        let (file, line, function, tier, trace, offset, kind) = Default::default();
+        Self { file, line, function, name: none, second: none, tier, trace, offset, kind }
+    }
+}
+
+/// By as little as tells most rows apart.
+impl Hash for Subject<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let function = self.function.map_or(self.second, |function| &function.name);
+        (self.file, function, self.name, self.line, self.offset, self.trace).hash(state);
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -97,13 +119,42 @@ impl Group {
         put_tally(&mut self.packed, tally);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.packed.is_empty() && self.rest.is_none()
+    }
+
     pub fn add_rest(&mut self, rest: &Measure) {
         **self.rest.get_or_insert_default() += rest;
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        self.packed.extend(other.packed);
+    /// Moves the facts of ops from `run`, which keeps its room. A hundred thousand rows have none to spare.
+    pub fn take_from(&mut self, run: &mut Self) {
+        if self.packed.len() < SMALL {
+            self.packed.reserve_exact(run.packed.len());
+        }
+        self.packed.append(&mut run.packed);
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.take_from(&mut other);
         other.rest.iter().for_each(|rest| self.add_rest(rest));
+    }
+
+    /// Each fact of an op that `priced` has.
+    fn parts<'p, 'a>(&self, priced: &'p Priced<'a>) -> impl Iterator<Item = (&'p PricedOp<'a>, Part, Tally)> {
+        let mut rest = &self.packed[..];
+        std::iter::from_fn(move || {
+            let (op, part) = (priced.op(OpId::at(take(&mut rest)? as usize))?, take(&mut rest)?);
+            let part = match (part & 7, part >> 3) {
+                (0, _) => Part::Whole,
+                (1, _) => Part::Site,
+                (2, _) => Part::Step,
+                (3, _) => Part::Exits,
+                (4, index) => Part::StepOfTrace(index as u32),
+                (_, second) => Part::Pair(OpId::at(second as usize)),
+            };
+            Some((op, part, take_tally(&mut rest)?))
+        })
     }
 
     /// Adds each fact of an op to the sum that `sum_for` gives for it in `sums`.
@@ -113,19 +164,7 @@ impl Group {
         sums: &mut S,
         mut sum_for: impl FnMut(&mut S, OpId, Part) -> &mut Measure,
     ) {
-        let mut rest = &self.packed[..];
-        while let (Some(op), Some(part), Some(tally)) =
-            (take(&mut rest), take(&mut rest), take_tally(&mut rest))
-        {
-            let Some(op) = priced.op(OpId::at(op as usize)) else { continue };
-            let part = match (part & 7, part >> 3) {
-                (0, _) => Part::Whole,
-                (1, _) => Part::Site,
-                (2, _) => Part::Step,
-                (3, _) => Part::Exits,
-                (4, index) => Part::StepOfTrace(index as u32),
-                (_, second) => Part::Pair(OpId::at(second as usize)),
-            };
+        for (op, part, tally) in self.parts(priced) {
             let sum = sum_for(sums, op.id, part);
             match part {
                 Part::Whole => *sum += &op.measure,
@@ -134,14 +173,32 @@ impl Group {
                 Part::StepOfTrace(_) => op.add(sum, &tally, true, op.is_timed_by_site),
                 Part::Exits => sum.exits += u128::from(tally[Metric::Misses]),
                 Part::Pair(second) => {
-                    let count = tally[Metric::Count].into();
-                    let cost = |op: &Measure| op.cost.map(|cost| cost.scaled(count, op.count()));
-                    let costs = cost(&op.measure).zip(priced.op(second).and_then(|op| cost(&op.measure)));
-                    add_known(&mut sum.cost, costs.map(|(first, second)| first + second));
-                    sum.add_figure(Metric::Count, count);
+                    add_known(&mut sum.cost, cost_of_pair(priced, op, second, &tally));
+                    sum.add_figure(Metric::Count, tally[Metric::Count].into());
                 }
             }
         }
+    }
+
+    /// Like [`Self::by_op`], but much quicker.
+    pub fn costs_by_op(&self, priced: &Priced) -> Vec<(OpId, CountAndCost)> {
+        let mut sums = Vec::<(_, CountAndCost)>::with_capacity(12);
+        for (op, part, tally) in self.parts(priced) {
+            let (count, cost) = match part {
+                Part::Exits => continue,
+                Part::Whole => op.measure.count_and_cost(),
+                Part::Pair(second) => (tally[Metric::Count].into(), cost_of_pair(priced, op, second, &tally)),
+                _ => (tally[Metric::Count].into(), op.cost(&tally)),
+            };
+            match sums.iter_mut().find(|(known, _)| *known == op.rolled_up) {
+                Some((_, sum)) => {
+                    sum.0 += count;
+                    add_known(&mut sum.1, cost);
+                }
+                None => sums.push((op.rolled_up, (count, cost))),
+            }
+        }
+        sums
     }
 
     pub fn measure(&self, priced: &Priced) -> Measure {
@@ -152,7 +209,7 @@ impl Group {
 
     /// The sum of each op in it, with variants rolled up under the id of the first.
     pub fn by_op(&self, priced: &Priced) -> Vec<(OpId, Measure)> {
-        let mut sums = (Vec::with_capacity(16), Measure::default());
+        let mut sums = (Vec::with_capacity(8), Measure::default());
         self.add_parts(priced, &mut sums, |(sums, dropped), op, part| {
             let op = priced.op(op).map_or(op, |op| op.rolled_up);
             let index = match sums.iter().position(|(known, _)| *known == op) {
@@ -167,4 +224,9 @@ impl Group {
         });
         sums.0
     }
+}
+
+fn cost_of_pair(priced: &Priced, first: &PricedOp, second: OpId, tally: &Tally) -> Option<Amount> {
+    let cost = |op: &PricedOp| Some(op.measure.cost?.scaled(tally[Metric::Count].into(), op.measure.count()));
+    Some(cost(first)? + cost(priced.op(second)?)?)
 }

@@ -84,20 +84,18 @@ impl<'a> Grouper<'_, 'a> {
         mut key: impl FnMut(&SiteFact<'_, 'a>) -> Option<(K, Part)>,
         subject: impl Fn(&SiteFact<'_, 'a>) -> Subject<'a>,
     ) {
-        let mut last = None;
+        let (mut last, mut run) = (None, Group::default());
         self.priced.each_site(|fact| {
             let Some((key, part)) = key(&fact) else { return };
-            let index = match &last {
-                Some((known, index)) if *known == key => *index,
-                _ => {
-                    let entry = rows.entry(subject(&fact));
-                    let index = last.insert((key, entry.index())).1;
-                    entry.or_default();
-                    index
-                }
-            };
-            rows[index].push(fact.op.id, part, fact.tally);
+            if last.as_ref().is_none_or(|(known, _)| *known != key) {
+                let entry = rows.entry(subject(&fact));
+                let ended = last.replace((key, entry.index()));
+                entry.or_default();
+                ended.into_iter().for_each(|(_, index)| rows[index].take_from(&mut run));
+            }
+            run.push(fact.op.id, part, fact.tally);
         });
+        last.into_iter().for_each(|(_, index)| rows[index].take_from(&mut run));
     }
 
     fn places(&self, view: View, rows: &mut Groups<'a>) {
@@ -139,13 +137,12 @@ impl<'a> Grouper<'_, 'a> {
 
     /// Each instruction that specializes, with the exits of the guards that traces have for it.
     fn sites(&self, rows: &mut Groups<'a>) {
-        let instruction = |fact: &SiteFact| fact.site.place.map(|place| (place.function, place.offset));
         let mut exits = HashMap::<_, Group>::new();
         let key = |fact: &SiteFact<'_, 'a>| {
             let specializes = fact.op.facts.role.is_some() && fact.op.tier.kind != TierKind::Jit;
             if !specializes && fact.step.is_some() && fact.tally[Metric::Misses] > 0 {
                 let function = Subject::at(fact.site.place, self.priced).function;
-                let key = (function, instruction(fact).map(|(_, offset)| offset));
+                let key = (fact.site.place.map(|place| place.offset), function.map(std::ptr::from_ref));
                 exits.entry(key).or_default().push(fact.op.id, Part::Exits, fact.tally);
             }
             specializes.then(|| ((fact.site.place, fact.op.family()), part_of(fact)))
@@ -156,7 +153,7 @@ impl<'a> Grouper<'_, 'a> {
         });
         for (subject, group) in rows {
             exits
-                .remove(&(subject.function, subject.offset))
+                .remove(&(subject.offset, subject.function.map(std::ptr::from_ref)))
                 .into_iter()
                 .for_each(|exits| group.absorb(exits));
         }
@@ -267,17 +264,18 @@ pub fn time_only<'a>(priced: &Priced) -> impl Iterator<Item = (Subject<'a>, Meas
 }
 
 /// Joins the rows of the functions that share a line, under the name of the one that ran most.
-pub fn one_per_line<'a>(rows: &mut Vec<(Subject<'a>, Group)>, priced: &Priced) {
-    let line = |subject: &Subject<'a>| (subject.file, subject.line, subject.name);
-    rows.sort_by_key(|(subject, _)| line(subject));
-    for shared in rows.chunk_by_mut(|a, b| line(&a.0) == line(&b.0)) {
-        shared.sort_by_cached_key(|(_, group)| Reverse(group.measure(priced).count()));
+pub fn one_per_line(rows: &mut Groups, priced: &Priced) {
+    rows.sort_unstable_keys();
+    let line =
+        |index: &usize| rows.get_index(*index).map(|(subject, _)| (subject.line, subject.file, subject.name));
+    let indices = Vec::from_iter(0..rows.len());
+    let shared: Vec<_> =
+        indices.chunk_by(|a, b| line(a) == line(b)).filter(|shared| shared.len() > 1).collect();
+    for shared in shared {
+        let kept = shared.iter().copied().min_by_key(|&index| Reverse(rows[index].measure(priced).count()));
+        let mut all = Group::default();
+        shared.iter().for_each(|&index| all.absorb(std::mem::take(&mut rows[index])));
+        rows[kept.unwrap_or(shared[0])] = all;
     }
-    rows.dedup_by(|next, kept| {
-        let is_same = line(&next.0) == line(&kept.0);
-        if is_same {
-            kept.1.absorb(std::mem::take(&mut next.1));
-        }
-        is_same
-    });
+    rows.retain(|_, group| !group.is_empty());
 }

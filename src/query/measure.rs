@@ -26,6 +26,8 @@ pub struct Measure {
     pub entries: u128,
 }
 
+pub type CountAndCost = (u128, Option<Amount>);
+
 pub fn add_known<T: Add<Output = T> + Copy>(sum: &mut Option<T>, part: Option<T>) {
     if let Some(part) = part {
         *sum = Some(sum.map_or(part, |sum| sum + part));
@@ -86,6 +88,10 @@ impl Measure {
 
     pub fn count(&self) -> u128 {
         self[Metric::Count]
+    }
+
+    pub fn count_and_cost(&self) -> CountAndCost {
+        (self.count(), self.cost)
     }
 
     pub fn instructions(&self) -> Option<u128> {

@@ -48,6 +48,36 @@ impl<'a> PricedOp<'a> {
         self.facts.family.as_deref().unwrap_or(self.name())
     }
 
+    /// A metric's sum over some of its executions.
+    #[inline]
+    fn summed(&self, tally: &Tally, metric: Metric) -> Option<Amount> {
+        let mean = |all| Amount::whole(all).scaled(tally[Metric::Count].into(), self.whole.count());
+        tally.get(metric).map(Amount::whole).or_else(|| self.whole.sum(metric).map(mean))
+    }
+
+    #[inline]
+    fn bytes(&self, tally: &Tally) -> Option<Amount> {
+        let by_size = || Some(Amount::whole(self.facts.size?).times(tally[Metric::Count].into()));
+        self.summed(tally, Metric::Bytes).or_else(by_size)
+    }
+
+    /// The cost of some of its executions.
+    #[inline]
+    pub fn cost(&self, tally: &Tally) -> Option<Amount> {
+        let count = u128::from(tally[Metric::Count]);
+        let cost = match self.unit? {
+            UnitCost::Fixed(cost) => cost.times(count),
+            UnitCost::From(Basis::Instructions) => instructions(tally),
+            UnitCost::From(Basis::Size) if self.charges_routines => {
+                self.bytes(tally)? + self.summed(tally, Metric::RoutineBytes).unwrap_or_default()
+            }
+            UnitCost::From(Basis::Size) => self.bytes(tally)?,
+            UnitCost::From(Basis::Own) => self.summed(tally, Metric::OwnCost)?,
+            UnitCost::From(Basis::Count) => Amount::whole(count),
+        };
+        Some(if self.extra == Amount::ZERO { cost } else { cost + self.extra.times(count) })
+    }
+
     /// Adds some of its executions to `sum`.
     pub fn add(&self, sum: &mut Measure, tally: &Tally, is_step: bool, with_time: bool) {
         let (count, is_timed) = (u128::from(tally[Metric::Count]), with_time && self.is_timed);
@@ -61,26 +91,10 @@ impl<'a> PricedOp<'a> {
         sum.add_tally(tally, metrics);
         sum.metrics |= metrics;
 
-        let summed = |metric| {
-            let mean =
-                || self.whole.sum(metric).map(|all| Amount::whole(all).scaled(count, self.whole.count()));
-            tally.get(metric).map(Amount::whole).or_else(mean)
-        };
-        let each = |size: Option<u64>| size.map(|size| Amount::whole(size).times(count));
-        let bytes = summed(Metric::Bytes).or_else(|| each(self.facts.size));
-        let cost = self.unit.and_then(|unit| match unit {
-            UnitCost::Fixed(cost) => Some(cost.times(count)),
-            UnitCost::From(Basis::Instructions) => Some(instructions(tally)),
-            UnitCost::From(Basis::Size) if self.charges_routines => {
-                Some(bytes? + summed(Metric::RoutineBytes).unwrap_or_default())
-            }
-            UnitCost::From(Basis::Size) => bytes,
-            UnitCost::From(Basis::Own) => summed(Metric::OwnCost),
-            UnitCost::From(Basis::Count) => Some(Amount::whole(count)),
-        });
-        add_known(&mut sum.cost, cost.map(|cost| cost + self.extra.times(count)));
+        let bytes = self.bytes(tally);
+        add_known(&mut sum.cost, self.cost(tally));
         add_known(&mut sum.bytes, bytes);
-        add_known(&mut sum.data_bytes, each(self.facts.data_size));
+        add_known(&mut sum.data_bytes, self.facts.data_size.map(|size| Amount::whole(size).times(count)));
         let when = |is_so: bool| if is_so { count } else { 0 };
         sum.sized += when(bytes.is_some());
         sum.timed += when(is_timed);
@@ -91,7 +105,7 @@ impl<'a> PricedOp<'a> {
 }
 
 fn instructions(tally: &Tally) -> Amount {
-    Amount::whole(tally[Metric::OwnInstructions]) + Amount::whole(tally[Metric::CalledInstructions])
+    Amount::whole(u128::from(tally[Metric::OwnInstructions]) + u128::from(tally[Metric::CalledInstructions]))
 }
 
 /// Adds instructions that belong to no op, and cost as much as there are of them.

@@ -4,7 +4,7 @@ use super::amount::Amount;
 use super::cost::Basis;
 use super::field::{self, Field, Yardsticks};
 use super::group::{Group, Part, RowKind, Subject};
-use super::groups::{self, Grouper, op_subject};
+use super::groups::{self, Grouper, Groups, op_subject};
 use super::measure::Measure;
 use super::options::{Grouping, Options, SortKey, View};
 use super::priced::Priced;
@@ -24,50 +24,51 @@ pub fn table<'a>(
 ) -> (Table<Stream<'a>>, bool) {
     let Request { view, by, sort, layout, .. } = request;
     let grouper = Grouper { priced, by, is_compared: false, classes: &options.classes };
-    let mut groups = Vec::from_iter(grouper.groups(view));
+    let mut groups = grouper.groups(view);
     if view == View::Lines && !options.medium.annotates_code {
         groups::one_per_line(&mut groups, priced);
     }
     let (mut total, mut largest, mut firsts) = (Measure::default(), Amount::ZERO, HashMap::new());
-    let mut order = Vec::new();
+    let (lead, mut order) = (layout.lead(), Vec::with_capacity(groups.len()));
     for (index, (subject, group)) in groups.iter().enumerate() {
         let sum = request.measure(group, priced);
         if request.lists(&sum) {
             total += &sum;
-            largest = largest.max(sum.get(layout.lead()).unwrap_or_default());
-            *firsts.entry(if view == View::Pairs { subject.name } else { "" }).or_default() += sum.count();
-            order.push((Reverse((sum.get(sort), sum.get(layout.compared[1]))), index));
+            largest = largest.max(sum.get(lead).unwrap_or_default());
+            if view == View::Pairs {
+                *firsts.entry(subject.name).or_default() += sum.count();
+            }
+            order.push((Reverse([sort, layout.compared[1]].map(|key| Amount::rank(sum.get(key)))), index));
         }
     }
     let is_sorted = sort == SortKey::Name || total.get(sort).is_some();
+    let subject = |index: usize| groups.keys()[index];
     match sort {
-        SortKey::Name => order.sort_by_key(|(_, index)| groups[*index].0),
+        SortKey::Name => order.sort_unstable_by_key(|(_, index)| subject(*index)),
         _ => order.sort_unstable(),
     }
     let order: Vec<_> = order.into_iter().map(|(_, index)| index).collect();
-    let (has_rows, (shown, rest)) =
-        (!order.is_empty(), cut(order, request.top, options, |&index| groups[index].0.names()));
+    let (has_rows, (mut shown, rest)) =
+        (!order.is_empty(), cut(order, request.top, options, |&index| subject(index).names()));
     let mut other = Measure::default();
-    rest.iter().for_each(|&index| other += &request.measure(&groups[index].1, priced));
+    rest.iter().for_each(|&index| other += &request.measure(&groups[index], priced));
+    if rest.len() > shown.len() {
+        // The next table needs the room.
+        let kept = shown.iter().map(|&index| (groups.keys()[index], std::mem::take(&mut groups[index])));
+        (groups, shown) = (kept.collect(), (0..shown.len()).collect());
+    }
     let nests_regions = view == View::Regions && total.cost != total.own_cost;
     if view == View::Regions {
         // Regions overlap, and leave some of the run out.
         total = priced.total;
     }
 
-    let (lead, all_time) = (layout.lead(), priced.all_time());
+    let all_time = priced.all_time();
     let yardsticks =
         Yardsticks { lead, total: total.get(lead).unwrap_or_default(), largest, all_time, firsts, options };
+    let last_sum = Default::default();
     let mut ranking =
-        Ranking { priced: priced.clone(), request, yardsticks, nests_regions, rows: Vec::new() };
-    let mut so_far = Amount::ZERO;
-    for index in shown {
-        let (subject, group) = std::mem::take(&mut groups[index]);
-        if layout.figures().any(|field| field == Field::Cumulative) {
-            so_far += request.measure(&group, priced).get(lead).unwrap_or_default();
-        }
-        ranking.rows.push((subject, group, so_far));
-    }
+        Ranking { priced: priced.clone(), request, yardsticks, nests_regions, groups, shown, last_sum };
     let mut table = Table { columns: ranking.columns(&layout), ..request.table(&priced.label, options) };
     let is_timed_by_place = matches!(view, View::Functions | View::Lines) && total.metrics.has(Metric::Ns);
     if matches!(view, View::Ops | View::Classes) || is_timed_by_place {
@@ -77,7 +78,7 @@ pub fn table<'a>(
         (!rest.is_empty()).then(|| ranking.summed(rest_caption("Other", rest.len(), options), &other, true));
     table.total = has_rows.then(|| ranking.summed("Total".into(), &total, false));
     let mut table =
-        table.with_rows(Stream::new(ranking.rows.len(), move |index, opened| ranking.ranked(index, opened)));
+        table.with_rows(Stream::new(ranking.shown.len(), move |index, opened| ranking.ranked(index, opened)));
     if options.for_people() {
         table.hide_empty_columns();
     }
@@ -90,8 +91,11 @@ struct Ranking<'a> {
     request: Request,
     yardsticks: Yardsticks<'a>,
     nests_regions: bool,
-    /// Each with the sum of the main figure down to it.
-    rows: Vec<(Subject<'a>, Group, Amount)>,
+    groups: Groups<'a>,
+    /// The indices of the groups to show, in order.
+    shown: Vec<usize>,
+    /// A number of rows, and the sum of the main figure over them. Rows are read in order, so it saves adding anew.
+    last_sum: std::cell::Cell<(usize, Amount)>,
 }
 
 impl<'a> Ranking<'a> {
@@ -144,9 +148,15 @@ impl<'a> Ranking<'a> {
     }
 
     fn ranked(&self, index: usize, opened: bool) -> Row {
-        let (subject, group, so_far) = &self.rows[index];
-        let row =
-            self.row(&self.request.layout, subject, &self.request.measure(group, &self.priced), *so_far);
+        let measure = |row: usize| self.request.measure(&self.groups[self.shown[row]], &self.priced);
+        let lead = |sum: &Measure| sum.get(self.yardsticks.lead).unwrap_or_default();
+        let (summed, before) =
+            Some(self.last_sum.get()).filter(|(rows, _)| *rows <= index).unwrap_or_default();
+        let sum = measure(index);
+        let so_far = (summed..index).fold(before + lead(&sum), |so_far, row| so_far + lead(&measure(row)));
+        self.last_sum.set((index + 1, so_far));
+        let (subject, group) = (&self.groups.keys()[self.shown[index]], &self.groups[self.shown[index]]);
+        let row = self.row(&self.request.layout, subject, &sum, so_far);
         Row { inner: if opened { self.inner(subject, group) } else { Vec::new() }, ..row }
     }
 
@@ -184,19 +194,17 @@ impl<'a> Ranking<'a> {
         let mut for_programs = Vec::new();
         for (subject, sum) in groups::time_only(&self.priced) {
             if self.yardsticks.options.for_people() {
-                let mut group = Group::default();
-                group.add_rest(&sum);
-                self.rows.push((
-                    Subject { file: Some(groups::RUNTIME_FILE), ..subject },
-                    group,
-                    Amount::ZERO,
-                ));
+                let row = self.groups.entry(Subject { file: Some(groups::RUNTIME_FILE), ..subject });
+                self.shown.push(row.index());
+                row.or_default().add_rest(&sum);
                 *total += &sum;
             } else {
                 let figures = [Field::TimeShare, Field::TimeError, Field::Samples, Field::TimeNs]
                     .map(|field| (field, self.figure(field, None, &sum, Amount::ZERO)));
                 let cells = [(Field::Name, Field::Name.label(&subject))].into_iter().chain(figures);
-                for_programs.push(cells.map(|(field, cell)| (field.column().key, cell.to_value())).collect());
+                for_programs.push(
+                    cells.map(|(field, cell)| (field.column().key.into_owned(), cell.to_value())).collect(),
+                );
             }
         }
         table.fields.extend(

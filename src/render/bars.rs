@@ -30,7 +30,7 @@ pub struct Stack<'a> {
 impl<'a> Stack<'a> {
     pub fn of<R>(table: &'a Table<R>) -> Option<Self> {
         let stacked = table.columns_for(Audience::People).filter(|(_, column)| column.kind == Kind::Stacked);
-        let parts: Vec<_> = stacked.map(|(place, column)| (place, column.title.as_str())).collect();
+        let parts: Vec<_> = stacked.map(|(place, column)| (place, &*column.title)).collect();
         (!parts.is_empty()).then_some(Self { parts })
     }
 

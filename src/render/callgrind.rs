@@ -88,7 +88,7 @@ fn listing<'a>(table: &'a Table<impl Rows>, names: &mut IndexSet<String>) -> Lis
         }
     });
     let mut lines: Vec<_> = lines.collect();
-    lines.sort_by_key(|line| (line.library, &names[line.file], &names[line.function], line.number));
+    lines.sort_unstable_by_key(|line| (line.library, &names[line.file], &names[line.function], line.number));
     let events = (0..EVENTS.len()).filter(|&event| is_recorded[event]).collect();
     Listing { runtime: table.runtime.as_deref().unwrap_or(UNKNOWN), events, lines }
 }

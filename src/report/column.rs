@@ -1,12 +1,14 @@
 //! What a column holds, and who sees it.
 
+use std::borrow::Cow;
+
 /// One column of a table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Column {
     /// Its name in JSON and CSV.
-    pub key: String,
+    pub key: Cow<'static, str>,
     /// Its name for people.
-    pub title: String,
+    pub title: Cow<'static, str>,
     /// How its cells are shown.
     pub kind: Kind,
     /// Who sees it.
@@ -20,6 +22,11 @@ pub struct Column {
 impl Column {
     /// A column that every format shows.
     pub fn new(key: &str, title: &str, kind: Kind) -> Self {
+        Self { key: key.to_owned().into(), title: title.to_owned().into(), ..Self::fixed("", "", kind) }
+    }
+
+    /// The same without allocating, for the inner tables of many rows.
+    pub(crate) fn fixed(key: &'static str, title: &'static str, kind: Kind) -> Self {
         let (key, title) = (key.into(), title.into());
         Self { key, title, kind, audience: Audience::Everyone, is_spare: false, meaning: None }
     }

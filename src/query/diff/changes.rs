@@ -7,7 +7,7 @@ use crate::query::compare::{Change, SIDES, join};
 use crate::query::field::{self, Field, rounded_for};
 use crate::query::group::{Group, RowKind, Subject};
 use crate::query::groups::{Grouper, op_subject};
-use crate::query::measure::Measure;
+use crate::query::measure::{CountAndCost, Measure};
 use crate::query::options::{Grouping, Options, SortKey, View};
 use crate::query::request::{Request, cut, rest_caption};
 use crate::query::words::{counted, name_of, whole};
@@ -43,9 +43,9 @@ impl Both {
 }
 
 /// How much more an op's executions in the head cost than they would have in the base.
-fn from_unit_cost(base: &Measure, head: &Measure) -> Amount {
-    let costs = base.cost.zip(head.cost).filter(|_| base.count() > 0);
-    costs.map_or(Amount::ZERO, |(before, now)| now - before.scaled(head.count(), base.count()))
+fn from_unit_cost((base_count, base): CountAndCost, (head_count, head): CountAndCost) -> Amount {
+    let costs = base.zip(head).filter(|_| base_count > 0);
+    costs.map_or(Amount::ZERO, |(before, now)| now - before.scaled(head_count, base_count))
 }
 
 /// The table, and if it has rows whether one has a figure to be sorted by. `in_head` names a place in the
@@ -89,12 +89,12 @@ pub fn table<'a>(
     }
     let is_sorted = order.first().map(|_| sort == SortKey::Name || total.change(sort).delta().is_some());
     match sort {
-        SortKey::Name => order.sort_by_key(|(rank, index)| (rank.is_hidden, rows[*index].0)),
+        SortKey::Name => order.sort_unstable_by_key(|(rank, index)| (rank.is_hidden, rows.keys()[*index])),
         _ => order.sort_unstable(),
     }
     let top = request.top.min(order.partition_point(|(rank, _)| !rank.is_hidden));
     let order: Vec<_> = order.into_iter().map(|(rank, index)| (rank.is_hidden, index)).collect();
-    let (shown, rest) = cut(order, top, options, |(_, index)| rows[*index].0.names());
+    let (shown, rest) = cut(order, top, options, |(_, index)| rows.keys()[*index].names());
     if view == View::Regions {
         total.sides = pair.sides.each_ref().map(|side| side.total);
     }
@@ -103,9 +103,9 @@ pub fn table<'a>(
     let mut table = Table { columns: changes.columns(), ..request.table(&pair.label, options) };
     if !rest.is_empty() && !shown.is_empty() {
         let mut other = Both::default();
-        rest.iter()
-            .filter_map(|(_, index)| changes.listed(&rows[*index].1))
-            .for_each(|both| other.add(&both));
+        rest.iter().filter_map(|(_, index)| changes.unsplit(&rows[*index])).for_each(|both| other.add(&both));
+        let splits = shown.iter().map(|(_, index)| changes.split(&rows[*index]));
+        other.from_unit_cost = splits.fold(total.from_unit_cost, |rest, split| rest - split);
         let name = if rest.iter().all(|(is_hidden, _)| *is_hidden) { "Unchanged" } else { "Other" };
         table.other = Some(changes.row(&other, Heading::Sum(rest_caption(name, rest.len(), options))));
     }
@@ -120,7 +120,8 @@ pub fn table<'a>(
         // The notes say that nothing changed, and give the total.
         (table.columns, table.total) = (Vec::new(), None);
     }
-    let rows: Vec<_> = shown.into_iter().map(|(_, index)| std::mem::take(&mut rows[index])).collect();
+    let rows: Vec<_> =
+        shown.into_iter().map(|(_, index)| (rows.keys()[index], std::mem::take(&mut rows[index]))).collect();
     let mut table = table.with_rows(Stream::new(rows.len(), move |index, opened| {
         let (subject, groups) = &rows[index];
         let row = changes.row(&changes.listed(groups).unwrap_or_default(), Heading::Of(subject));
@@ -142,7 +143,7 @@ enum Heading<'s> {
 struct Rank {
     /// People are not shown the rows that stayed the same.
     is_hidden: bool,
-    sizes: Reverse<[Option<Amount>; 2]>,
+    sizes: Reverse<[(i64, u64); 2]>,
 }
 
 /// All that the rows of a table are made from.
@@ -204,27 +205,36 @@ impl<'a> Changes<'a> {
 
     /// A row's figures, if it has anything to say in this view.
     fn listed(&self, groups: &[Option<Group>; 2]) -> Option<Both> {
+        let mut both = self.unsplit(groups)?;
+        both.from_unit_cost = self.split(groups);
+        Some(both)
+    }
+
+    fn unsplit(&self, groups: &[Option<Group>; 2]) -> Option<Both> {
         let measure =
             |side: usize| Some(self.request.measure(groups[side].as_ref()?, &self.pair.sides[side]));
-        let mut both = Some(Both::new([0, 1].map(measure)))
-            .filter(|both| both.sides.iter().any(|side| self.request.lists(side)))?;
-        if let [Some(base), Some(head)] = groups
-            && self.has_ops()
-        {
-            let base = base.by_op(&self.pair.sides[0]);
-            for (op, now) in &head.by_op(&self.pair.sides[1]) {
-                let before = base.iter().find(|(known, _)| Some(*known) == self.base_ops[op.index()]);
-                both.from_unit_cost += before.map_or(Amount::ZERO, |(_, before)| from_unit_cost(before, now));
-            }
-        }
-        Some(both)
+        let both = Both::new([measure(0), measure(1)]);
+        both.sides.iter().any(|side| self.request.lists(side)).then_some(both)
+    }
+
+    /// The part of a row's change in cost that is there because each execution of an op costs more, or less.
+    fn split(&self, groups: &[Option<Group>; 2]) -> Amount {
+        let ([Some(base), Some(head)], true) = (groups, self.has_ops()) else { return Amount::ZERO };
+        let base = base.costs_by_op(&self.pair.sides[0]);
+        head.costs_by_op(&self.pair.sides[1]).into_iter().fold(Amount::ZERO, |sum, (op, now)| {
+            let before = base.iter().find(|(known, _)| Some(*known) == self.base_ops[op.index()]);
+            sum + before.map_or(Amount::ZERO, |(_, before)| from_unit_cost(*before, now))
+        })
     }
 
     fn rank(&self, both: &Both) -> Rank {
         let size = |key| both.change(key).size();
         let is_hidden =
             self.options.for_people() && self.figures.iter().all(|key| size(*key) <= Some(Amount::ZERO));
-        Rank { is_hidden, sizes: Reverse([self.request.sort, self.request.layout.compared[1]].map(size)) }
+        Rank {
+            is_hidden,
+            sizes: Reverse([self.request.sort, self.request.layout.compared[1]].map(size).map(Amount::rank)),
+        }
     }
 
     fn columns(&self) -> Vec<Column> {
@@ -343,7 +353,8 @@ impl<'a> Changes<'a> {
         let mut rows = Vec::new();
         for (subject, sides) in join(sides, |sum, more| **sum += &more) {
             let mut both = Both::new(sides.map(|side| side.map(|sum| *sum)));
-            both.from_unit_cost = from_unit_cost(&both.sides[0], &both.sides[1]);
+            both.from_unit_cost =
+                from_unit_cost(both.sides[0].count_and_cost(), both.sides[1].count_and_cost());
             let rank = Some(of_ops.rank(&both)).filter(|rank| !rank.is_hidden);
             rows.extend(rank.map(|rank| (rank, of_ops.row(&both, Heading::Of(&subject)))));
         }
