@@ -143,18 +143,21 @@ impl Group {
     /// Each fact of an op that `priced` has.
     fn parts<'p, 'a>(&self, priced: &'p Priced<'a>) -> impl Iterator<Item = (&'p PricedOp<'a>, Part, Tally)> {
         let mut rest = &self.packed[..];
-        std::iter::from_fn(move || {
-            let (op, part) = (priced.op(OpId::at(take(&mut rest)? as usize))?, take(&mut rest)?);
-            let part = match (part & 7, part >> 3) {
-                (0, _) => Part::Whole,
-                (1, _) => Part::Site,
-                (2, _) => Part::Step,
-                (3, _) => Part::Exits,
-                (4, index) => Part::StepOfTrace(index as u32),
-                (_, second) => Part::Pair(OpId::at(second as usize)),
-            };
-            Some((op, part, take_tally(&mut rest)?))
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let (op, part) = (priced.op(OpId::at(take(&mut rest)? as usize))?, take(&mut rest)?);
+                let part = match (part & 7, part >> 3) {
+                    (0, _) => Part::Whole,
+                    (1, _) => Part::Site,
+                    (2, _) => Part::Step,
+                    (3, _) => Part::Exits,
+                    (4, index) => Part::StepOfTrace(index as u32),
+                    (_, second) => Part::Pair(OpId::at(second as usize)),
+                };
+                Some((op, part, take_tally(&mut rest)?))
+            },
+        )
     }
 
     /// Adds each fact of an op to the sum that `sum_for` gives for it in `sums`.

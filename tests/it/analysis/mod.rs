@@ -4,6 +4,7 @@ mod classes;
 mod costs;
 mod diff;
 mod files;
+mod first_release;
 mod gate;
 mod instructions;
 mod privacy;
