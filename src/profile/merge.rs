@@ -1,5 +1,6 @@
 //! Merging profiles: counts add, facts are compared, builds stay apart.
 
+use super::call::{Call, Callee};
 use super::code::{Place, Site, Trace};
 use super::context::Context;
 use super::op::{Op, OpFacts};
@@ -125,7 +126,13 @@ impl Recording {
             self.keep_shared(metrics, breakdowns);
         }
         self.absorb(&other);
-        let fits = [self.by_site.fits(), self.by_step.fits(), self.by_pair.fits(), self.by_native.fits()];
+        let fits = [
+            self.by_site.fits(),
+            self.by_step.fits(),
+            self.by_pair.fits(),
+            self.by_native.fits(),
+            self.by_call.fits(),
+        ];
         (self.by_op.fits() && !fits.contains(&false)).then_some(()).ok_or(MergeError::Overflow)
     }
 
@@ -155,15 +162,20 @@ impl Recording {
             ..Self::new(self.runtime.clone())
         };
         sorted.absorb(self);
-        let Self { by_op, by_site, by_step, by_pair, by_native, .. } = &mut sorted;
-        _ = [by_op.tidy(), by_site.tidy(), by_step.tidy(), by_pair.tidy(), by_native.tidy()];
+        let Self { by_op, by_site, by_step, by_pair, by_native, by_call, .. } = &mut sorted;
+        _ = [by_op.tidy(), by_site.tidy(), by_step.tidy(), by_pair.tidy(), by_native.tidy(), by_call.tidy()];
         sorted
     }
 
     fn keep_shared(&mut self, metrics: Metrics, breakdowns: Breakdowns) {
         if !breakdowns.sites {
-            (self.by_site, self.by_step, self.sources) = Default::default();
-            (self.functions, self.sites, self.traces, self.breakdowns.sites) = Default::default();
+            (self.by_site, self.by_step, self.sites, self.traces, self.breakdowns.sites) = Default::default();
+        }
+        if !breakdowns.calls {
+            (self.by_call, self.calls, self.breakdowns.calls) = Default::default();
+        }
+        if !self.breakdowns.sites && !self.breakdowns.calls {
+            (self.functions, self.sources) = Default::default();
         }
         if !breakdowns.pairs {
             (self.by_pair, self.breakdowns.pairs) = Default::default();
@@ -177,29 +189,33 @@ impl Recording {
             keep(&mut self.by_site, metrics);
             keep(&mut self.by_step, metrics);
             keep(&mut self.by_native, metrics);
+            keep(&mut self.by_call, metrics);
         }
     }
 
     /// Adds the tables of `other`, whose ids mean nothing here.
     fn absorb(&mut self, other: &Self) {
-        // A context's parent gets its id first.
-        let depths = other.inherit(0, |depth: u32, _| depth + 1);
-        let mut by_depth: Vec<_> = other.contexts.iter().collect();
-        by_depth.sort_by_key(|(id, _)| depths[id.index()]);
-        let mut contexts = vec![ContextId::ROOT; depths.len()];
-        for level in by_depth.chunk_by(|a, b| depths[a.0.index()] == depths[b.0.index()]) {
-            let moved = level.iter().map(|(id, Context { parent, kind })| {
-                (Context { parent: parent.map(|parent| contexts[parent.index()]), kind: kind.clone() }, *id)
-            });
-            for (context, id) in BTreeSet::from_iter(moved) {
-                contexts[id.index()] = self.contexts.intern(context);
-            }
-        }
+        let moved = |context: &Context, parent| Context { parent, kind: context.kind.clone() };
+        let contexts = intern_tree(&mut self.contexts, &other.contexts, |context| context.parent, moved);
         let op = intern_all(&mut self.ops, other.ops.items().to_vec(), Ord::cmp);
         let function = intern_all(&mut self.functions, other.functions.items().to_vec(), Ord::cmp);
         let native = intern_all(&mut self.natives, other.natives.items().to_vec(), Ord::cmp);
+        let place = |place: Place| Place { function: function(place.function), ..place };
+        let calls = intern_tree(
+            &mut self.calls,
+            &other.calls,
+            |call| call.parent,
+            |call, parent| {
+                let callee = match call.callee {
+                    Callee::Function(called) => Callee::Function(function(called)),
+                    Callee::Builtin(called) => Callee::Builtin(function(called)),
+                    other => other,
+                };
+                Call { parent, from: call.from.map(place), callee }
+            },
+        );
+        add_all(&mut self.by_call, &other.by_call, &contexts, |call| calls[call.index()]);
         let moved = |sites: &[Site]| {
-            let place = |place: Place| Place { function: function(place.function), ..place };
             sites.iter().map(|site| Site { op: op(site.op), place: site.place.map(place) }).collect()
         };
         let by_place = |a: &Site, b: &Site| (a.place, a.op).cmp(&(b.place, b.op));
@@ -231,6 +247,30 @@ fn intern_all<I: Id, T: Hash + Eq>(
     items.sort_by(|a, b| order(&a.0, &b.0));
     items.into_iter().for_each(|(item, index)| ids[index as usize] = into.intern(item));
     move |id| ids[id.index()]
+}
+
+/// Interns the nodes of another tree a level at a time, each in order, and gives the new id for each old one.
+fn intern_tree<I: Id, T: Hash + Ord>(
+    into: &mut Table<I, T>,
+    tree: &Table<I, T>,
+    parent: fn(&T) -> Option<I>,
+    moved: impl Fn(&T, Option<I>) -> T,
+) -> Vec<I> {
+    let mut depths = Vec::with_capacity(tree.items().len());
+    for node in tree.items() {
+        depths.push(parent(node).map_or(0u32, |parent| depths[parent.index()] + 1));
+    }
+    let (mut by_depth, mut ids) = (Vec::from_iter(0..depths.len()), vec![I::at(0); depths.len()]);
+    by_depth.sort_by_key(|&index| depths[index]);
+    for level in by_depth.chunk_by(|a, b| depths[*a] == depths[*b]) {
+        let nodes = level.iter().map(|&index| (&tree.items()[index], index));
+        let mut nodes: Vec<_> = nodes
+            .map(|(node, index)| (moved(node, parent(node).map(|old| ids[old.index()])), index))
+            .collect();
+        nodes.sort_unstable();
+        nodes.into_iter().for_each(|(node, index)| ids[index] = into.intern(node));
+    }
+    ids
 }
 
 fn add_all<K: Key>(into: &mut Tallies<K>, from: &Tallies<K>, contexts: &[ContextId], moved: impl Fn(K) -> K) {

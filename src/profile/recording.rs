@@ -1,12 +1,13 @@
 //! A profile, and all that one build did in it.
 
+use super::call::{Call, Callee};
 use super::code::{Function, Native, Site, Trace};
 use super::context::{Context, ContextKind, Phase};
 use super::op::{Op, OpFacts};
 use super::remarks::Note;
 use super::run::Run;
 use super::runtime::Runtime;
-use super::table::{ContextId, FunctionId, Id, NativeId, OpId, SiteId, Table, TraceId};
+use super::table::{CallId, ContextId, FunctionId, Id, NativeId, OpId, SiteId, Table, TraceId};
 use super::tallies::{Pair, Step, Tallies};
 use super::tally::{Metric, Metrics, Tally};
 use serde::{Deserialize, Serialize};
@@ -31,11 +32,13 @@ pub struct Breakdowns {
     pub pairs: bool,
     /// By function of machine code.
     pub natives: bool,
+    /// By path of calls.
+    pub calls: bool,
 }
 
 impl Breakdowns {
     /// Every one.
-    pub const ALL: Self = Self { sites: true, pairs: true, natives: true };
+    pub const ALL: Self = Self { sites: true, pairs: true, natives: true, calls: true };
 }
 
 /// All that one build did: interned tables, and tables of facts that name their items by id.
@@ -70,6 +73,8 @@ pub struct Recording {
     pub traces: Table<TraceId, Trace>,
     /// Functions of machine code.
     pub natives: Table<NativeId, Native>,
+    /// The call tree.
+    pub calls: Table<CallId, Call>,
 
     /// The total. What belongs to no op has no key.
     pub by_op: Tallies<Option<OpId>>,
@@ -81,6 +86,8 @@ pub struct Recording {
     pub by_pair: Tallies<Pair>,
     /// The total's machine instructions again, by the function that holds them.
     pub by_native: Tallies<NativeId>,
+    /// The same again, by path of calls. `Count` is the calls, and `OwnInstructions` all that is in no call below.
+    pub by_call: Tallies<CallId>,
 }
 
 impl Default for Recording {
@@ -94,8 +101,8 @@ impl Recording {
     pub fn new(runtime: Runtime) -> Self {
         let contexts = vec![Context { parent: None, kind: ContextKind::Root }].into();
         let (facts, processes, notes, sources, metrics, breakdowns) = Default::default();
-        let (ops, functions, sites, traces, natives) = Default::default();
-        let (by_op, by_site, by_step, by_pair, by_native) = Default::default();
+        let (ops, functions, sites, traces, natives, calls) = Default::default();
+        let (by_op, by_site, by_step, by_pair, by_native, by_call) = Default::default();
         Self {
             runtime,
             facts,
@@ -111,11 +118,13 @@ impl Recording {
             sites,
             traces,
             natives,
+            calls,
             by_op,
             by_site,
             by_step,
             by_pair,
             by_native,
+            by_call,
         }
     }
 
@@ -170,6 +179,18 @@ impl Recording {
     pub fn add_native(&mut self, context: ContextId, native: NativeId, tally: &Tally) {
         self.breakdowns.natives = true;
         self.by_native.add(context, native, tally);
+    }
+
+    /// The builtin that the VM's code calls `name`.
+    pub fn builtin(&mut self, name: &str) -> Callee {
+        let function = Function { file: "<builtin>".into(), name: name.into(), ..Function::default() };
+        Callee::Builtin(self.functions.intern(function))
+    }
+
+    /// Adds to a path of calls. The same instructions belong in the total too.
+    pub fn add_call(&mut self, context: ContextId, call: CallId, tally: &Tally) {
+        self.breakdowns.calls = true;
+        self.by_call.add(context, call, tally);
     }
 
     /// Notes what a source file held. One with two digests gets an empty one, which no text matches.

@@ -30,7 +30,7 @@ macro_rules! ids {
         }
     )*};
 }
-ids!(ContextId, FunctionId, NativeId, OpId, SiteId, TraceId);
+ids!(CallId, ContextId, FunctionId, NativeId, OpId, SiteId, TraceId);
 
 impl ContextId {
     /// The run itself, outside any region or phase.

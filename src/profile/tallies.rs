@@ -4,7 +4,7 @@
 //! from any number of pieces needs no index, and stays within twice its final size.
 
 use super::packing::{put, put_tally, take, take_tally};
-use super::table::{ContextId, Id, NativeId, OpId, SiteId, TraceId};
+use super::table::{CallId, ContextId, Id, NativeId, OpId, SiteId, TraceId};
 use super::tally::{Metrics, Tally};
 use std::marker::PhantomData;
 
@@ -52,6 +52,7 @@ macro_rules! keys {
 keys! {
     Option<OpId>: |op| [op.map_or(0, |op| op.index() + 1), 0], |[op, _]| op.checked_sub(1).map(Id::at);
     SiteId: |site| [site.index(), 0], |[site, _]| Id::at(site);
+    CallId: |call| [call.index(), 0], |[call, _]| Id::at(call);
     NativeId: |native| [native.index(), 0], |[native, _]| Id::at(native);
     Pair: |pair| [pair.first.index(), pair.second.index()], |[a, b]| Pair { first: Id::at(a), second: Id::at(b) };
     Step: |step| [step.trace.index(), step.index as usize], |[a, b]| Step { trace: Id::at(a), index: b as u32 };

@@ -17,7 +17,7 @@ pub fn breakdowns(options: &Options) -> Result<Breakdowns> {
     let requests = Request::all(options)?;
     let has = |view| requests.iter().any(|request| request.view == view);
     let sites = requests.iter().any(|request| request.view.is_by_site()) || !options.scope.only.is_empty();
-    Ok(Breakdowns { sites, pairs: has(View::Pairs), natives: has(View::Native) })
+    Ok(Breakdowns { sites, pairs: has(View::Pairs), natives: has(View::Native), calls: false })
 }
 
 /// One table to make for each runtime.

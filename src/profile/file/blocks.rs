@@ -1,5 +1,6 @@
 //! The tables of schema 2. Each is a block of its own, which a reader that does not need it skips.
 
+use crate::profile::call::Call;
 use crate::profile::code::{Site, Trace};
 use crate::profile::context::{Context, ContextKind};
 use crate::profile::recording::{Breakdowns, Recording};
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use std::io::{self, BufRead};
 
 /// A block comes after those that its ids point into.
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 12] = [
     "contexts",
     "by_op",
     "by_pair",
@@ -21,6 +22,8 @@ pub const NAMES: [&str; 10] = [
     "by_step",
     "natives",
     "by_native",
+    "calls",
+    "by_call",
 ];
 /// LZ4 cannot shrink anything further than this.
 const LARGEST_RATIO: usize = 255;
@@ -32,6 +35,8 @@ pub fn encode(recording: &Recording, name: &str) -> io::Result<String> {
         "sites" => postcard::to_stdvec(recording.sites.items()),
         "traces" => postcard::to_stdvec(recording.traces.items()),
         "natives" => postcard::to_stdvec(recording.natives.items()),
+        "calls" => postcard::to_stdvec(recording.calls.items()),
+        "by_call" => Ok(recording.by_call.bytes().into()),
         "by_op" => Ok(recording.by_op.bytes().into()),
         "by_pair" => Ok(recording.by_pair.bytes().into()),
         "by_site" => Ok(recording.by_site.bytes().into()),
@@ -53,6 +58,7 @@ impl<R: BufRead> Reader<R> {
         into.breakdowns.sites &= wanted.sites;
         into.breakdowns.pairs &= wanted.pairs;
         into.breakdowns.natives &= wanted.natives;
+        into.breakdowns.calls &= wanted.calls;
         if !names.iter().any(|name| name == "by_op") {
             return Err("a recording has no `counts`".into());
         }
@@ -61,7 +67,9 @@ impl<R: BufRead> Reader<R> {
                 _ if names[..index].contains(name) => return Err(format!("it has two of `{name}`")),
                 "contexts" | "by_op" => true,
                 "by_pair" => wanted.pairs,
-                "functions" | "sites" | "by_site" | "traces" | "by_step" => wanted.sites,
+                "functions" => wanted.sites || into.breakdowns.calls,
+                "calls" | "by_call" => wanted.calls,
+                "sites" | "by_site" | "traces" | "by_step" => wanted.sites,
                 "natives" | "by_native" => wanted.natives,
                 _ => false,
             };
@@ -118,6 +126,14 @@ fn decode(into: &mut Recording, name: &str, bytes: Vec<u8>) -> Option<()> {
             into.by_pair =
                 facts(into, bytes, |pair: Pair| into.ops.has(pair.first) && into.ops.has(pair.second))?;
         }
+        "calls" => {
+            into.calls = items(&bytes, |index, Call { parent, from, callee }| {
+                let mut functions = from.map(|place| place.function).into_iter().chain(callee.function());
+                parent.is_none_or(|parent| parent.index() < index)
+                    && functions.all(|id| into.functions.has(id))
+            })?;
+        }
+        "by_call" => into.by_call = facts(into, bytes, |call| into.calls.has(call))?,
         "by_site" => into.by_site = facts(into, bytes, |site| into.sites.has(site))?,
         "by_step" => {
             into.by_step = facts(into, bytes, |Step { trace, index }| {

@@ -28,6 +28,16 @@ fn record(recording: &mut Recording, execution: &Execution, has_detail: bool, is
         recording.functions.intern(Function { file, name, first_line: Some(function), package: None });
     let (place, tally) =
         (Place { function, offset: 0, line: (line > 0).then_some(line) }, tally.with(Metric::Misses, 0));
+    let calls = (0..line).fold(None, |parent, _| {
+        Some(recording.calls.intern(Call {
+            parent,
+            from: parent.and(Some(place)),
+            callee: Callee::Function(function),
+        }))
+    });
+    let callee = recording.builtin(NAMES[index]);
+    let call = recording.calls.intern(Call { parent: calls, from: Some(place), callee });
+    recording.add_call(context, call, &Tally::count(count));
     if recording.ops[op].tier == Tier::UOP {
         let trace =
             recording.traces.intern(Trace { steps: vec![Site { op, place: place.line.and(Some(place)) }] });
