@@ -15,7 +15,7 @@ pub const MOST_PENDING: i16 = 140;
 /// How many jumps an op's own copy of its code follows, its probe's included.
 pub const PRIVACY: u8 = 5;
 /// A check of code that can change ends once it covers this many bytes.
-const CHECKED_BYTES: usize = 24;
+const CHECKED_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arrival {

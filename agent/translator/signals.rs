@@ -8,11 +8,12 @@ use super::cache::{Note, Situation};
 use super::engine::ENGINE;
 use super::state::State;
 use super::{banking, onward};
+use crate::shared::layout::fault;
 use crate::sys::{self, call, peek, syscall};
 use crate::x86_64::crossing::{OPEN_TO_SIGNALS, return_from_signal, signal_handler, then};
 use crate::x86_64::decode::{Vector15, decode};
 use crate::x86_64::local::{Local, RAX, RCX, RSP, Register};
-use crate::x86_64::signal_frame::{Context, HANDLER_FLAGS, Info};
+use crate::x86_64::signal_frame::{Context, Info, PLAIN_FLAGS};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS: what an instruction can raise.
@@ -61,9 +62,7 @@ pub unsafe extern "C" fn take(signal: i32, info: &mut Info, context: &mut Contex
     let signal = signal as usize;
     let follows_step = signal == TRAP && info.code == AFTER_STEP;
     if !onward::is_running() && !follows_step {
-        let handler = handler_for(signal, info);
-        sys::swap_signal_mask(mask);
-        return handler.map_or(then::RETURN, |action| action.handler);
+        return pass_on(signal, info, mask);
     }
     // SAFETY: while the translator runs, every thread has one.
     let local = unsafe { Local::current() };
@@ -82,8 +81,14 @@ pub unsafe extern "C" fn take(signal: i32, info: &mut Info, context: &mut Contex
             // The translator unblocks what was deferred as it leaves.
             stop_stepping(local, context);
         }
-    } else if follows_step && !is_between {
-        // The program steps itself, and this instruction was not its own.
+    } else if follows_step && is_between {
+        // The program steps itself, and would never get past what comes between its instructions.
+        onward::step_aside(fault::UNKNOWN_INSTRUCTION);
+        return deliver(local, signal, info, context, position, mask);
+    } else if follows_step {
+        if !onward::is_running() && is_outside && !is_translated(context.instruction) {
+            return pass_on(signal, info, mask);
+        }
     } else if is_between || is_outside && info.code > 0 && RAISED.contains(&signal) {
         return deliver(local, signal, info, context, position, mask);
     } else if info.code > 0 && RAISED.contains(&signal) {
@@ -96,6 +101,17 @@ pub unsafe extern "C" fn take(signal: i32, info: &mut Info, context: &mut Contex
         }
     }
     then::RETURN
+}
+
+/// Gives a signal to the program's own handler, untranslated.
+fn pass_on(signal: usize, info: &Info, mask: u64) -> usize {
+    let handler = handler_for(signal, info);
+    sys::swap_signal_mask(mask);
+    handler.map_or(then::RETURN, |action| action.handler)
+}
+
+fn is_translated(code: usize) -> bool {
+    ENGINE.lock().as_ref().is_some_and(|engine| engine.cache.overlaps(&(code..code + 1)))
 }
 
 fn send_again(signal: usize, info: &Info) {
@@ -177,7 +193,7 @@ fn deliver(
     let arguments = [signal, &raw mut *info as usize, &raw mut *context as usize];
     local.arguments().into_iter().zip(arguments).for_each(|(register, value)| register.set(value));
     local.register(RAX).set(0);
-    local.flags.set(HANDLER_FLAGS);
+    local.flags.set(PLAIN_FLAGS);
     let itself = if action.flags & NO_DEFER == 0 { bit(signal) } else { 0 };
     local.deferred.store(!(mask & !deferred | action.mask as u64 | itself), Relaxed);
     onward::go_to(local, action.handler);
@@ -235,8 +251,6 @@ pub unsafe fn finish(local: &Local) -> ! {
         local.account.set(context.unused[1]);
     }
     local.vector.set(context.swap_vector([0; 8]));
-    let is_translated =
-        |code: usize| ENGINE.lock().as_ref().is_some_and(|engine| engine.cache.overlaps(&(code..code + 1)));
     if !is_translated(context.instruction) {
         onward::go_to(local, context.instruction);
         context.instruction = local.resume.get();

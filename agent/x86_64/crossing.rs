@@ -2,6 +2,7 @@
 
 use super::glue::SCOPE_ARGUMENTS;
 use super::local::{RDI, RSI, RSP, field};
+use super::signal_frame::PLAIN_FLAGS;
 use super::system_call::call::{SIGPROCMASK, SIGRETURN};
 use super::tables::{Lookup, Tables, Target};
 use core::arch::{asm, naked_asm};
@@ -49,7 +50,8 @@ pub unsafe extern "C" fn enter() {
         "pushfq",
         "pop qword ptr gs:[{flags}]",
         "and rsp, -16",
-        "cld",
+        "push {plain_flags}",
+        "popfq",
         ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
         "movups gs:[{xmm} + 16 * \\number], xmm\\number",
         ".endr",
@@ -63,6 +65,7 @@ pub unsafe extern "C" fn enter() {
         address = const field!(address).0,
         flags = const field!(flags).0,
         xmm = const field!(xmm).0,
+        plain_flags = const PLAIN_FLAGS,
         serve = sym SERVE,
         leave = sym leave,
     )
@@ -273,6 +276,8 @@ pub unsafe extern "C" fn signal_handler() {
         "mov eax, {sigprocmask}",
         "syscall",
         ".fill {open} - (. - 2b), 1, 0x90",
+        "push {plain_flags}",
+        "popfq",
         "mov rcx, [rsp]",
         "mov rdx, [rsp + 16]",
         "mov rsi, [rsp + 24]",
@@ -296,6 +301,7 @@ pub unsafe extern "C" fn signal_handler() {
         "syscall",
         sigprocmask = const SIGPROCMASK,
         open = const OPEN_TO_SIGNALS,
+        plain_flags = const PLAIN_FLAGS,
         take = sym TAKE_SIGNAL,
         leave_now = const then::LEAVE,
         rsp = const field!(registers).word(RSP.0 as usize).0,

@@ -376,9 +376,11 @@ impl Glue {
     /// Jumps to `changed` unless `expected` is still at `address`. Two registers have been borrowed.
     pub fn check_bytes(self, code: &mut Assembler, address: usize, expected: &[u8], changed: usize) {
         code.load_address(R11, address);
-        let size = expected.len().min(4).next_power_of_two().min(if expected.len() == 3 { 2 } else { 4 });
-        for start in (0..expected.len()).step_by(size) {
-            let start = start.min(expected.len() - size);
+        let mut start = 0;
+        // Each load is aligned, since the program may have asked for a fault on any other. The JVM does.
+        let fits =
+            |start: usize, size| (address + start).is_multiple_of(size) && start + size <= expected.len();
+        while let Some(size) = [4, 2, 1].into_iter().find(|&size| fits(start, size)) {
             let value =
                 expected[start..][..size].iter().rfold(0, |high: i32, &low| high << 8 | i32::from(low));
             match size {
@@ -388,6 +390,7 @@ impl Glue {
             code.bytes([0x8d, 0x89]); // lea ecx, [rcx - value]
             code.number(value.wrapping_neg());
             code.unless_rcx_is_zero(|code| code.jump(changed));
+            start += size;
         }
     }
 

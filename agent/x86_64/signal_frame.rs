@@ -4,8 +4,8 @@ use super::local::{RCX, Register, Unbanked};
 use crate::lock::Fixed;
 
 const TRAP_FLAG: usize = 0x100;
-/// The flags that a handler starts with: interrupts, and the bit that is always set.
-pub const HANDLER_FLAGS: usize = 0x202;
+/// The flags that a handler and the translator start with: interrupts, and the bit that is always set.
+pub const PLAIN_FLAGS: usize = 0x202;
 
 /// `siginfo_t`.
 #[repr(C)]

@@ -20,6 +20,8 @@ fn threads_and_timers_go_on_as_they_were() {
     for (deed, why) in [
         ("takes_gs", "GS"),
         ("returns_far", "cannot translate"),
+        ("steps_itself", "cannot translate"),
+        ("takes_low_memory", "no address space"),
         ("runs_unreadable_code", "could not be read"),
         ("unprotects_the_interpreter", "own code"),
     ] {
