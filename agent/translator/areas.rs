@@ -59,6 +59,10 @@ impl Areas {
         self.0.entry(start).and_modify(|area| area.unit = unit);
     }
 
+    pub fn forget_unit(&mut self, unit: u32) {
+        self.0.values_mut().for_each(|area| _ = area.unit.take_if(|own| *own == unit));
+    }
+
     /// The areas that overlap `range`, from the highest down.
     pub fn overlapping(&self, range: Range<usize>) -> impl Iterator<Item = &Area> {
         self.0

@@ -20,6 +20,10 @@ const MOST_REGIONS: usize = 256;
 const NEAR: usize = 896 << 20;
 /// Places for a region are tried this far apart.
 const STRIDE: usize = 16 << 20;
+/// How many regions are kept for a unit that cannot move.
+const RESERVED: usize = 4;
+/// Far from where the kernel puts anything. Code goes here when there is no room near its original.
+pub const WILDERNESS: usize = 0x3f00_0000_0000;
 
 /// What the program's state is at some translated instructions.
 #[derive(Clone, Copy, PartialEq)]
@@ -107,11 +111,25 @@ struct Region {
     /// How many bytes of the first half have been made into chunks.
     used: usize,
     free: Vec<Chunk>,
+    /// The unit that it was reserved for.
+    only_for: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct Cache {
     regions: Vec<Region>,
+    /// A unit, and mappings that can become regions for it.
+    reserved: (u32, Vec<usize>),
+}
+
+/// Where a region within reach of `anchor` could start.
+fn places(anchor: usize) -> impl Iterator<Item = usize> {
+    // Above a program that was linked at a low address, its heap needs room to grow.
+    let steps = 1..NEAR / STRIDE;
+    let below =
+        steps.clone().map_while(move |step| anchor.checked_sub(step * STRIDE).filter(|&at| at >= REGION));
+    let above = steps.rev().map(move |step| anchor + step * STRIDE).filter(move |_| anchor < NEAR);
+    below.chain(above).map(|address| address / REGION * REGION)
 }
 
 impl Chunk {
@@ -171,24 +189,22 @@ impl Cursor {
 }
 
 impl Cache {
-    /// Gives a unit a chunk within reach of `anchor`, for code near `near`. With `anywhere`, any chunk will do if
-    /// there is no room there.
-    pub fn new_chunk(
-        &mut self,
-        glue: Glue,
-        unit: u32,
-        near: usize,
-        anchor: usize,
-        anywhere: bool,
-    ) -> Result<Cursor, Stop> {
-        let has_room = |region: &Region| region.used < HALF || !region.free.is_empty();
-        let is_near = |region: &Region| region.start.abs_diff(anchor) < NEAR && has_room(region);
-        let index = match self.regions.iter().position(is_near) {
-            Some(index) => index,
-            None => self
-                .add_region(glue, anchor)
-                .or_else(|stop| self.regions.iter().position(has_room).filter(|_| anywhere).ok_or(stop))?,
+    /// Keeps places near `anchor` for a unit that cannot move. The program may yet map all the others.
+    pub fn reserve(&mut self, unit: u32, anchor: usize) {
+        self.reserved =
+            (unit, places(anchor).filter(|&start| sys::map_free(start, REGION)).take(RESERVED).collect());
+    }
+
+    /// Gives a unit a chunk within reach of `anchor`, for code near `near`.
+    pub fn new_chunk(&mut self, glue: Glue, unit: u32, near: usize, anchor: usize) -> Result<Cursor, Stop> {
+        let suits = |region: &Region| {
+            let has_room = region.used < HALF || !region.free.is_empty();
+            has_room
+                && region.start.abs_diff(anchor) < NEAR
+                && region.only_for.is_none_or(|only| only == unit)
         };
+        let index =
+            self.regions.iter().position(suits).map_or_else(|| self.add_region(glue, unit, anchor), Ok)?;
         let region = &mut self.regions[index];
         let chunk = region.free.pop().unwrap_or_else(|| {
             region.used += PAGE;
@@ -203,15 +219,14 @@ impl Cache {
         Ok(Cursor { chunk, code, side, handle_offset })
     }
 
-    fn add_region(&mut self, glue: Glue, anchor: usize) -> Result<usize, Stop> {
-        // Above a program that was linked at a low address, its heap needs room to grow.
-        let steps = 1..NEAR / STRIDE;
-        let below =
-            steps.clone().map_while(|step| anchor.checked_sub(step * STRIDE).filter(|&at| at >= REGION));
-        let above = steps.rev().map(|step| anchor + step * STRIDE).filter(|_| anchor < NEAR);
-        let mut places = below.chain(above).map(|address| address / REGION * REGION);
-        let start = places
-            .find(|&start| self.regions.len() < MOST_REGIONS && sys::map_free(start, REGION))
+    fn add_region(&mut self, glue: Glue, unit: u32, anchor: usize) -> Result<usize, Stop> {
+        if self.regions.len() == MOST_REGIONS {
+            return Err(Stop::Aside(fault::NO_ROOM_FOR_CODE));
+        }
+        let shared = places(anchor).find(|&start| sys::map_free(start, REGION)).map(|start| (start, None));
+        let (owner, reserved) = &mut self.reserved;
+        let (start, only_for) = shared
+            .or_else(|| Some((reserved.pop_if(|_| *owner == unit)?, Some(unit))))
             .ok_or(Stop::Aside(fault::NO_ROOM_FOR_CODE))?;
         // SAFETY: the memory was mapped just now.
         let mut code = unsafe {
@@ -221,7 +236,7 @@ impl Cache {
             Assembler::new(start..start + PAGE)
         };
         glue.miss_routines(&mut code);
-        self.regions.push(Region { start, used: PAGE, free: Vec::new() });
+        self.regions.push(Region { start, used: PAGE, free: Vec::new(), only_for });
         Ok(self.regions.len() - 1)
     }
 
@@ -233,7 +248,8 @@ impl Cache {
     }
 
     pub fn overlaps(&self, range: &Range<usize>) -> bool {
-        self.regions.iter().any(|region| region.start < range.end && range.start < region.start + REGION)
+        let mut starts = self.regions.iter().map(|region| &region.start).chain(&self.reserved.1);
+        starts.any(|&start| start < range.end && range.start < start + REGION)
     }
 
     fn address(&self, handle: Handle) -> usize {

@@ -1,7 +1,7 @@
 //! A stretch of translated code while it is being written: its room, its count, and its ways in and out.
 
 use super::areas::Area;
-use super::cache::{Cursor, Exit, ExitKind, Handle, Situation};
+use super::cache::{Cursor, Exit, ExitKind, Handle, Situation, WILDERNESS};
 use super::engine::Engine;
 use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
@@ -311,9 +311,11 @@ impl<'a> Fragment<'a> {
 }
 
 fn new_chunk(engine: &mut Engine, unit: &mut Unit, number: u32, address: usize) -> Result<Cursor, Stop> {
-    let first = unit.chunks.first().map(|chunk| chunk.0);
-    let cursor =
-        engine.cache.new_chunk(engine.glue, number, address, first.unwrap_or(address), first.is_none())?;
+    let mut near = |anchor| engine.cache.new_chunk(engine.glue, number, address, anchor);
+    let cursor = match unit.chunks.first() {
+        Some(first) => near(first.0),
+        None => near(address).or_else(|_| near(WILDERNESS)),
+    }?;
     unit.chunks.push(cursor.chunk);
     Ok(cursor)
 }

@@ -75,8 +75,8 @@ unsafe fn serve_exit(local: &Local, exit: Exit, chunk: Chunk, rest: usize) {
             ExitKind::Unsupported => Err(Stop::Aside(fault::UNKNOWN_INSTRUCTION)),
             ExitKind::UsesGs => Err(Stop::Aside(fault::USES_GS)),
             _ => match while_running(|engine| link(engine, local, exit, chunk, rest)).transpose() {
-                Some(outcome) => outcome,
-                None => {
+                Some(outcome) if outcome != Err(Stop::Crowded) => outcome,
+                _ => {
                     banking::settle(local, core::mem::take(&mut state));
                     Ok(onward::code_for(local, transfer(exit.kind), exit.address))
                 }
@@ -124,7 +124,10 @@ unsafe fn link(
             ExitKind::Call => engine.target(Transfer::Call, exit.address)?,
             _ => engine.translate(unit, exit.address, exit.state, Arrival::Jump)?,
         };
-        Link(place).point_at(code);
+        // A call's target may have moved, and the caller's unit with it.
+        if engine.units.contains_key(&unit) {
+            Link(place).point_at(code);
+        }
         Ok(Some(code))
     }
 }

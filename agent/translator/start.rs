@@ -94,7 +94,8 @@ fn try_to_prepare(
 
 fn write_routines(engine: &mut Engine, near: usize, release_vm: fn()) -> Result<(), Stop> {
     let glue = engine.glue;
-    let mut cursor = engine.cache.new_chunk(glue, 0, near, near, true)?;
+    let mut cursor = engine.cache.new_chunk(glue, 0, near, near)?;
+    engine.cache.reserve(VM_UNIT, near);
     let (misses, code) = (cursor.chunk.region(), &mut cursor.code);
     glue.tables.open_scope.store(code.here(), Relaxed);
     let return_address = crossing::scope_return_address();

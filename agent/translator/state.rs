@@ -55,6 +55,8 @@ impl State {
 pub enum Stop {
     /// Running it will fault.
     NotCode,
+    /// Its unit had no room left within reach, and has been dropped. A new one can start elsewhere.
+    Crowded,
     /// The translator cannot go on, for this reason: one of `layout::fault`.
     Aside(u64),
 }

@@ -9,6 +9,7 @@ use super::state::{Ledger, State, Stop};
 use super::targets::Translation;
 use super::unit::Joining;
 use super::usual_path::starts_with_call;
+use crate::shared::layout::fault;
 use crate::sys::peek;
 use crate::x86_64::assembler::Head;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
@@ -40,6 +41,12 @@ impl Engine {
             write(&mut fragment)?;
             fragment.finish()
         });
+        let could_move = unit_number != VM_UNIT && !unit.chunks.is_empty();
+        if entry == Err(Stop::Aside(fault::NO_ROOM_FOR_CODE)) && could_move {
+            self.areas.forget_unit(unit_number);
+            unit.targets.iter().for_each(|target| self.targets.withdraw(target));
+            return Err(Stop::Crowded);
+        }
         self.units.insert(unit_number, unit);
         entry
     }
@@ -85,7 +92,11 @@ impl Engine {
                 }
             }
             Ok(())
-        })?;
+        });
+        if entry == Err(Stop::Crowded) {
+            return self.add_target(transfer, address, with_landing);
+        }
+        let entry = entry?;
         let new = if with_landing {
             Translation::at_landing(entry)
         } else {

@@ -41,6 +41,11 @@ fn run_script(name: &str) -> String {
 }
 
 #[test]
+fn code_is_translated_when_there_is_no_room_near_it() {
+    assert_eq!(run_script("crowded.py"), "500000\n1.414213562373095048801688724\n");
+}
+
+#[test]
 fn greenlets_switch() {
     assert_eq!(run_script("greenlets.py"), "25600\nTrue\n4950\n19000\n");
 }
