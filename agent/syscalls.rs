@@ -1,16 +1,18 @@
-//! The two things that a VM asks the kernel, through libc, at moments that matter to the agent: for the secret of its
-//! hashes, and for the id of a thread that is about to run its code.
+//! What a process asks the kernel, through libc, at moments that matter to the agent: for the secret of a VM's hashes,
+//! for the id of a thread that is about to run its code, and to have GS for itself.
 
 use crate::sys::{self, Hidden, call, wrappers};
+use crate::x86_64::segment::ARCH_SET_GS;
 use crate::{cpython, pthread};
 
 static SYSCALL: Hidden = Hidden::new(c"syscall");
 static GETRANDOM: Hidden = Hidden::new(c"getrandom");
+static ARCH_PRCTL: Hidden = Hidden::new(c"arch_prctl");
 static GETTID: Hidden = Hidden::new(c"gettid");
 
 /// Allocators call these as they start, when looking for a symbol could call them back. So the wrappers never look.
 pub fn look_up_hidden() {
-    for function in [&SYSCALL, &GETRANDOM, &GETTID] {
+    for function in [&SYSCALL, &GETRANDOM, &ARCH_PRCTL, &GETTID] {
         function.address();
     }
 }
@@ -23,6 +25,7 @@ unsafe fn make(real: &Hidden, number: usize, arguments: [usize; 6]) -> isize {
         // SAFETY: the caller's contract.
         call::GETRANDOM if unsafe { cpython::supply_secret(a, b) } => return b as isize,
         call::GETTID => pthread::adopt(),
+        call::ARCH_PRCTL if a as u32 as usize == ARCH_SET_GS => cpython::before_gs_is_set(),
         _ => {}
     }
     // SAFETY: the caller's contract. A C function ignores arguments beyond its own.
@@ -44,6 +47,9 @@ wrappers! {
     }
     fn getrandom(buffer: usize, length: usize, flags: u32) -> isize {
         make(&GETRANDOM, call::GETRANDOM, [buffer, length, flags as usize, 0, 0, 0])
+    }
+    fn arch_prctl(request: u32, address: usize) -> isize {
+        make(&ARCH_PRCTL, call::ARCH_PRCTL, [request as usize, address, 0, 0, 0, 0])
     }
     fn gettid() -> isize {
         make(&GETTID, call::GETTID, [0; 6])

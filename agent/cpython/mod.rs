@@ -23,6 +23,7 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 use in_force::PLAN;
 pub use seed::supply_secret;
+pub use withdrawal::before_gs_is_set;
 use withdrawal::{while_writable, withdraw};
 
 /// The function by which a CPython is known.

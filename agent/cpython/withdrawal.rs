@@ -4,7 +4,7 @@ use super::in_force::PLAN;
 use crate::block::Block;
 use crate::lock::Lock;
 use crate::shared::cpython::Pages;
-use crate::shared::layout::PAGE;
+use crate::shared::layout::{PAGE, fault};
 use crate::sys::{self, call, peek, poke, syscall};
 use crate::x86_64::code::bypass_probes;
 use crate::{memory, translator};
@@ -65,5 +65,14 @@ pub fn withdraw() {
                 }
             }
         }
+    }
+}
+
+/// The program is about to have libc set its GS base.
+pub fn before_gs_is_set() {
+    // The translator sees the system call itself.
+    if PLAN.get().is_some() && !translator::is_running() {
+        memory::with(|memory| memory.fault(fault::USES_GS));
+        withdraw();
     }
 }

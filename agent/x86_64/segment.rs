@@ -3,12 +3,13 @@
 use super::system_call::{self, call};
 use core::arch::asm;
 
+pub const ARCH_SET_GS: usize = 0x1001;
+
 /// Sets the calling thread's GS base.
 ///
 /// # Safety
 /// Every offset that probes use stays mapped from `address` on.
 pub unsafe fn set_base(address: usize) -> bool {
-    const ARCH_SET_GS: usize = 0x1001;
     // SAFETY: neither libc nor the supported VMs use GS; the rest is the caller's contract.
     unsafe { system_call::raw(call::ARCH_PRCTL, [ARCH_SET_GS, address, 0, 0, 0, 0]) == 0 }
 }

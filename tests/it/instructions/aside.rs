@@ -27,6 +27,7 @@ fn threads_and_timers_go_on_as_they_were() {
     ] {
         assert_steps_aside(&scratch, &[], &calling(deed), why);
     }
+    assert_steps_aside(&scratch, &["--light"], &calling("takes_gs"), "GS");
 }
 
 #[test]
@@ -37,5 +38,6 @@ fn a_program_that_takes_gs_keeps_its_memory() {
     for (version, flags) in off.into_iter().chain(on.into_iter().flatten()) {
         let command = [python(version), fixture("takes_gs.py")];
         assert_steps_aside(&scratch, flags, &command, "GS");
+        assert_steps_aside(&scratch, &[flags, &["--light"]].concat(), &command, "GS");
     }
 }
