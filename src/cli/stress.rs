@@ -4,7 +4,7 @@ use super::output;
 use crate::record;
 use crate::render::Format;
 use crate::report::Report;
-use crate::stress::{self, Conclusion, StressOptions, Subject, Verdict};
+use crate::stress::{self, Conclusion, ReportOptions, StressOptions, Subject, Verdict};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -46,6 +46,9 @@ pub struct Args {
     /// Stop after this long, as in 90s, 10m or 1h [default: 40 times the first run, and at least 5m]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
+    /// Say "same" even if much CPU time went to processes that were not stressed, such as a compiler
+    #[arg(long)]
+    allow_uncounted: bool,
     /// List every specialization and uop with its counts, as JSON, CSV and HTML always do
     #[arg(long)]
     ops: bool,
@@ -123,10 +126,15 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     args.common.check_output()?;
     let subject =
         Subject { command: args.common.command.clone(), thresholds: args.set.into_iter().collect() };
-    let finding =
-        stress::stress(&subject, &StressOptions { ignore: args.ignore, budget: args.budget }, progress())?;
-    let lists_ops = args.ops || !matches!(args.common.format(), Format::Table | Format::Markdown);
-    args.common.emit(&stress::report(&finding, &subject, lists_ops))?;
+    let options =
+        StressOptions { ignore: args.ignore, budget: args.budget, allows_uncounted: args.allow_uncounted };
+    let finding = stress::stress(&subject, &options, progress())?;
+    let format = args.common.format();
+    let contents = ReportOptions {
+        lists_ops: args.ops || !matches!(format, Format::Table | Format::Markdown),
+        is_for_posting: matches!(format, Format::Markdown | Format::Html),
+    };
+    args.common.emit(&stress::report(&finding, &subject, contents))?;
     Ok(ExitCode::from(match (finding.conclusion, finding.conclusion.verdict()) {
         (Conclusion::Interrupted(signal), _) => 128 + signal,
         (_, Verdict::Same) => 0,

@@ -27,6 +27,13 @@ pub fn shown_command(command: &[String]) -> Vec<String> {
     command.first().cloned().into_iter().chain(arguments).collect()
 }
 
+/// Whether something in `command` is named like a secret, or is a URL with a user in it.
+pub fn names_a_secret(command: &[String]) -> bool {
+    command.iter().skip(1).map(|word| word.to_lowercase()).any(|word| {
+        word.contains("://") && word.contains('@') || SECRET.iter().any(|part| word.contains(part))
+    })
+}
+
 /// `words` as a shell would take them, cut short if they are long.
 pub fn line(words: &[String]) -> String {
     let quoted = |word: &String| match shlex::try_quote(word) {

@@ -30,7 +30,7 @@ mod words;
 pub use amount::Amount;
 pub use benchmarks::SideBySide;
 pub use classes::{Class, ClassSet, Classes};
-pub use command::shown_command;
+pub use command::{names_a_secret, shown_command};
 pub use cost::{Basis, CostModel, UnitCost};
 pub use diff::{Compared, Difference, Gate, Limit, diff, gate};
 pub use lookup::{classify_names, list_classes, list_matches};

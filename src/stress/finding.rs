@@ -4,6 +4,7 @@ use super::mask::Masked;
 use super::reference::Difference;
 use super::trial::{Mode, Trial};
 use super::trial_end::TrialEnd;
+use crate::query;
 use crate::record::FiredSite;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -41,6 +42,8 @@ pub enum Conclusion {
     NothingCompiled,
     /// Nothing differed, but some processes ran outside opcost's control.
     Incomplete,
+    /// Nothing differed, but much of the CPU time went to processes that were not stressed.
+    Uncounted,
     /// The time budget ran out before a verdict.
     OutOfTime,
     /// This signal asked opcost to stop before a verdict.
@@ -58,6 +61,7 @@ impl Conclusion {
             | Self::AlwaysFails
             | Self::NothingCompiled
             | Self::Incomplete
+            | Self::Uncounted
             | Self::OutOfTime
             | Self::Interrupted(_) => Verdict::Inconclusive,
         }
@@ -115,4 +119,11 @@ pub struct Finding {
     pub masked: Vec<Masked>,
     /// The time budget that was in force.
     pub budget: Duration,
+}
+
+impl Finding {
+    /// Says how much CPU time went to processes that were not stressed, if that was much in any mode.
+    pub fn uncounted(&self) -> Option<String> {
+        self.series.values().rev().find_map(|series| query::uncounted(&series.first.profile))
+    }
 }

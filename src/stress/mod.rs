@@ -22,7 +22,7 @@ pub use expected::Hunk;
 pub use finding::{Conclusion, Finding, Narrowing, Series, Verdict};
 pub use mask::Masked;
 pub use reference::Difference;
-pub use report::report;
+pub use report::{ReportOptions, report};
 pub use sweep::{Axis, Sweep, Swept};
 pub use trial::{Mode, Subject, Trial};
 pub use trial_end::TrialEnd;
@@ -37,6 +37,8 @@ pub struct StressOptions {
     pub ignore: Vec<regex_lite::Regex>,
     /// How long all the runs may take. The default follows from the first run's time.
     pub budget: Option<Duration>,
+    /// Whether the verdict may be "same" though much CPU time went to processes that were not stressed.
+    pub allows_uncounted: bool,
 }
 
 /// Runs `subject` many times, each with this process's stdin. `progress` hears of each run before it starts.
@@ -61,7 +63,11 @@ pub fn stress(
         if runs == 1 {
             trial::require_cpython(&trial.profile, trial.ending)?;
         }
-        Ok(trial)
+        Ok::<_, Error>(trial)
     };
-    judge::judge(run, &masks, options.budget)
+    let mut finding = judge::judge(run, &masks, options.budget)?;
+    if finding.conclusion == Conclusion::Same && !options.allows_uncounted && finding.uncounted().is_some() {
+        finding.conclusion = Conclusion::Uncounted;
+    }
+    Ok(finding)
 }

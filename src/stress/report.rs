@@ -5,6 +5,7 @@ use super::finding::{Conclusion, Finding, Narrowing};
 use super::push;
 use super::reference::Difference;
 use super::trial::{self, Mode, STREAMS, Subject};
+use crate::query;
 use crate::record::FiredSite;
 use crate::report::{Column, Kind, Report, Row, Table, grouped};
 use serde_json::json;
@@ -16,8 +17,17 @@ const SHOWN_CHARS: usize = 300;
 /// The most sites in the table of causes, and in the command that reproduces a divergence.
 const SHOWN_SITES: usize = 30;
 
-/// The report on a finding about `subject`. With `lists_ops`, it has a row for every specialization and uop.
-pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
+/// What a report holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReportOptions {
+    /// Whether it has a row for every specialization and uop.
+    pub lists_ops: bool,
+    /// Whether it is made to be posted, and so shows only the arguments that are known to be harmless.
+    pub is_for_posting: bool,
+}
+
+/// The report on a finding about `subject`.
+pub fn report(finding: &Finding, subject: &Subject, options: ReportOptions) -> Report {
     let mut tables = vec![modes(finding)];
     let mut reproduce = None;
     if let Some((mode, difference)) = &finding.difference {
@@ -29,8 +39,19 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
             .as_ref()
             .filter(|narrowing| narrowing.is_minimal || !narrowing.suspects().is_empty());
         let sites = narrowed.map(|narrowing| &narrowing.sites[..]);
-        let line = subject.command_line(mode, sites.filter(|sites| (1..=SHOWN_SITES).contains(&sites.len())));
-        let script = format!("{line}\n# The reference:\n{}", subject.command_line(Mode::Reference, None));
+        let command = trial::as_text(&subject.command);
+        let hides = options.is_for_posting || query::names_a_secret(&command);
+        let shown = if hides { query::shown_command(&command) } else { command.clone() };
+        let line = subject.command_line(
+            mode,
+            sites.filter(|sites| (1..=SHOWN_SITES).contains(&sites.len())),
+            &shown,
+        );
+        let mut script =
+            format!("{line}\n# The reference:\n{}", subject.command_line(Mode::Reference, None, &shown));
+        if shown != command {
+            script += "\n# Put back the arguments that are shown as …, which could be secrets.";
+        }
         let lines = script.split('\n').map(String::from);
         tables.extend([cause(finding.narrowing.as_ref()), block("reproduce", "To reproduce", lines)]);
         reproduce = Some(line);
@@ -39,7 +60,7 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
         tables.extend(failure(&finding.series[&Mode::Reference].first.streams));
     }
     tables.push(masked(finding));
-    tables.extend(push::tables(finding, lists_ops));
+    tables.extend(push::tables(finding, options.lists_ops));
 
     let described = |site: &FiredSite| json!({"file": file(site), "line": site.line, "function": site.name.function, "op": site.op});
     let listed = |sites: fn(&Narrowing) -> &[FiredSite]| {
@@ -55,8 +76,8 @@ pub fn report(finding: &Finding, subject: &Subject, lists_ops: bool) -> Report {
     let aggressive = finding.series.get(&Mode::Aggressive).into_iter();
     let gaps = aggressive.flat_map(|series| trial::gaps(&series.first.profile)).map(trial::gap_note);
     Report {
-        title: format!("Stress test of {}", trial::quoted(&subject.command)),
-        notes: std::iter::once(verdict(finding)).chain(gaps).collect(),
+        title: format!("Stress test of {}", trial::title(&subject.command)),
+        notes: std::iter::once(verdict(finding)).chain(finding.uncounted()).chain(gaps).collect(),
         tables,
         fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect(),
         ..Report::default()
@@ -113,6 +134,11 @@ fn verdict(finding: &Finding) -> String {
         }
         Conclusion::Incomplete => {
             "Inconclusive: nothing differed, but not every process was stressed.".into()
+        }
+        Conclusion::Uncounted => {
+            "Inconclusive: nothing differed, but much of the work was not stressed. If none of \
+            that work is Python's, give `--allow-uncounted`."
+                .into()
         }
         Conclusion::Interrupted(_) => "Inconclusive: interrupted before a verdict.".into(),
         Conclusion::OutOfTime => format!(

@@ -4,6 +4,7 @@ use super::error::Error;
 use super::replay::Replay;
 use super::trial_end::TrialEnd;
 use crate::profile::{Gap, Profile};
+use crate::query;
 use crate::record::{self, FiredSite, Outcome, Settings};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -120,8 +121,8 @@ impl Subject {
         }
     }
 
-    /// The shell command that makes the same run.
-    pub(super) fn command_line(&self, mode: Mode, allowed: Option<&[FiredSite]>) -> String {
+    /// The shell command that makes the same run of `shown`, which stands for the command.
+    pub(super) fn command_line(&self, mode: Mode, allowed: Option<&[FiredSite]>, shown: &[String]) -> String {
         let Settings { thresholds, only_sites, .. } = self.settings(mode, allowed);
         let flag = match mode {
             Mode::Reference => "--no-specialize",
@@ -131,19 +132,24 @@ impl Subject {
         let mut line = format!("opcost run --quiet --light -o /dev/null {flag}");
         line.extend(thresholds.iter().map(|(name, value)| format!(" --set {name}={value}")));
         line.extend(
-            only_sites
-                .iter()
-                .flatten()
-                .map(|site| format!(" --only-site {}", quoted(&[site.to_string().into()]))),
+            only_sites.iter().flatten().map(|site| format!(" --only-site {}", quoted(&[site.to_string()]))),
         );
-        line + " -- " + &quoted(&self.command)
+        line + " -- " + &quoted(shown)
     }
 }
 
 /// `words` as a shell reads them.
-pub fn quoted(words: &[OsString]) -> String {
-    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+fn quoted(words: &[String]) -> String {
     shlex::Quoter::new().allow_nul(true).join(words.iter().map(|word| &**word)).unwrap_or_default()
+}
+
+pub fn as_text(command: &[OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into()).collect()
+}
+
+/// `command` for a title, without the arguments that could be secrets.
+pub fn title(command: &[OsString]) -> String {
+    query::shown_command(&as_text(command)).join(" ")
 }
 
 pub fn command(words: &[OsString]) -> Command {

@@ -249,6 +249,50 @@ fn it_never_passes_emptily() {
 }
 
 #[test]
+fn work_that_was_not_stressed_is_not_the_same() {
+    let scratch = Scratch::new();
+    scratch.write("burn.c", "#include <time.h>\nint main(void) { while (clock() < CLOCKS_PER_SEC / 2); }");
+    assert!(scratch.command("cc").args(["burn.c", "-o", "burn"]).status().unwrap().success());
+    let source = format!("{LOOP}import os\nos.system('./burn')");
+    let refused = on_program(&scratch, &["stress"], "3.14", &source);
+    assert_verdict(&refused, "inconclusive", 4, "--allow-uncounted");
+    let allowed = on_program(&scratch, &["stress", "--allow-uncounted"], "3.14", &source);
+    assert_verdict(&allowed, "same", 0, "Same");
+    for (_, report) in [refused, allowed] {
+        assert!(report["notes"][1].as_str().unwrap().contains("of the CPU time"), "{}", report["notes"]);
+    }
+    assert_verdict(&stress(&source.replace("./burn", "ls")), "same", 0, "Same");
+}
+
+#[test]
+fn reports_keep_secrets_in_the_command_to_themselves() {
+    let (scratch, python) = (Scratch::new(), python("3.14"));
+    scratch.write("app.py", &planted("print(1)", "print(2)"));
+    let report = |opcost: &[&str], format, arguments: &[&str]| {
+        let mut command = scratch.opcost(opcost);
+        text(
+            &command
+                .args(["--format", format, "--", &python, "app.py"])
+                .args(arguments)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+    };
+    for (format, arguments) in [
+        ("json", &["--token", "Hunter2"][..]),
+        ("table", &["postgres://me:Hunter2@db/x"]),
+        ("markdown", &["-p", "Hunter2"]),
+    ] {
+        let diverged = report(&["stress"], format, arguments);
+        assert!(diverged.contains("Put back the arguments") && !diverged.contains("Hunter2"), "{diverged}");
+    }
+    let swept = report(&["sweep", "--runs", "1", "--set", "warmup=2"], "table", &["-p", "Hunter2"]);
+    assert!(swept.contains("app.py -p …") && !swept.contains("Hunter2"), "{swept}");
+    assert!(report(&["stress"], "json", &["-k", "a or b"]).contains("app.py -k 'a or b'"));
+}
+
+#[test]
 fn it_says_how_hard_it_pushed() {
     let (_, report) = stress(LOOP);
     let [stock, aggressive] = rows(&report, "push") else { panic!("{report:#}") };

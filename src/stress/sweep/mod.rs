@@ -119,7 +119,7 @@ impl Sweep {
         let tables =
             stock.recordings.iter().map(|recording| table(&thresholds, &points, recording)).collect();
         let report = Report {
-            title: format!("Sweep of {}", trial::quoted(&self.command)),
+            title: format!("Sweep of {}", trial::title(&self.command)),
             notes,
             tables,
             ..Report::default()
