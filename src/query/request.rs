@@ -9,7 +9,7 @@ use super::refusal::{Result, refuse};
 use super::view::Layout;
 use super::words::{list, name_of};
 use crate::profile::{Breakdowns, Metric};
-use crate::report::{Code, Table, grouped};
+use crate::report::{Code, Table, Topic, grouped};
 use clap::ValueEnum;
 
 /// The breakdowns that a profile must be read with to answer `options`.
@@ -173,6 +173,12 @@ impl Request {
             view: name_of(&self.view),
             runtime: Some(runtime.into()),
             headings: headings.map(String::from).collect(),
+            topic: Some(match self.view {
+                View::Activities => Topic::Overview,
+                View::Ops | View::Classes | View::Pairs | View::Time => Topic::What,
+                View::Specialization | View::Sites | View::Traces | View::Exits => Topic::Why,
+                _ => Topic::Where,
+            }),
             code: [(View::Lines, Code::Lines), (View::Native, Code::Native)]
                 .into_iter()
                 .find_map(|(view, code)| (view == self.view).then_some(code)),

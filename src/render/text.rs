@@ -30,6 +30,7 @@ pub(super) fn show(cell: &Cell, kind: Kind) -> Cow<'_, str> {
     let Some(number) = cell.number() else {
         return match cell {
             Cell::Text(text) => harmless(text),
+            Cell::Passed(passed) => if *passed { "passed" } else { "FAILED" }.into(),
             _ if *cell == Cell::Blank || kind == Kind::Bar => "".into(),
             _ => MISSING.into(),
         };

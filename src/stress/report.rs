@@ -1,14 +1,18 @@
 //! A finding as a report.
 
 use super::expected::Hunk;
-use super::finding::{Conclusion, Finding, Narrowing};
+use super::finding::{Conclusion, Finding, Narrowing, Verdict};
 use super::push;
 use super::reference::Difference;
 use super::trial::{self, Mode, STREAMS, Subject};
 use crate::query;
 use crate::record::FiredSite;
-use crate::report::{Column, Kind, Report, Row, Table, grouped};
+use crate::report::{Audience, Column, Kind, Report, Row, Table, Tone, Topic, grouped};
 use serde_json::json;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 /// How much of the differing output is shown.
 const SHOWN_HUNKS: usize = 5;
@@ -16,6 +20,8 @@ const SHOWN_LINES: usize = 20;
 const SHOWN_CHARS: usize = 300;
 /// The most sites in the table of causes, and in the command that reproduces a divergence.
 const SHOWN_SITES: usize = 30;
+
+const HIDDEN_ARGUMENTS: &str = "Put back the arguments that are shown as …, which could be secrets.";
 
 /// What a report holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,13 +53,14 @@ pub fn report(finding: &Finding, subject: &Subject, options: ReportOptions) -> R
             sites.filter(|sites| (1..=SHOWN_SITES).contains(&sites.len())),
             &shown,
         );
-        let mut script =
-            format!("{line}\n# The reference:\n{}", subject.command_line(Mode::Reference, None, &shown));
-        if shown != command {
-            script += "\n# Put back the arguments that are shown as …, which could be secrets.";
-        }
-        let lines = script.split('\n').map(String::from);
-        tables.extend([cause(finding.narrowing.as_ref()), block("reproduce", "To reproduce", lines)]);
+        let reference = subject.command_line(Mode::Reference, None, &shown);
+        let script = |view, heading, line: &str| block(view, heading, line.split('\n').map(String::from));
+        let notes = Vec::from_iter((shown != command).then(|| HIDDEN_ARGUMENTS.into()));
+        tables.extend([
+            cause(finding.narrowing.as_ref()),
+            Table { notes, ..script("reproduce", "To reproduce", &line) },
+            script("reference", "To run the reference", &reference),
+        ]);
         reproduce = Some(line);
     }
     if finding.conclusion == Conclusion::AlwaysFails {
@@ -61,6 +68,7 @@ pub fn report(finding: &Finding, subject: &Subject, options: ReportOptions) -> R
     }
     tables.push(masked(finding));
     tables.extend(push::tables(finding, options.lists_ops));
+    tables.iter_mut().for_each(|table| table.topic = Some(Topic::Overview));
 
     let described = |site: &FiredSite| json!({"file": file(site), "line": site.line, "function": site.name.function, "op": site.op});
     let listed = |sites: fn(&Narrowing) -> &[FiredSite]| {
@@ -78,6 +86,11 @@ pub fn report(finding: &Finding, subject: &Subject, options: ReportOptions) -> R
     Report {
         title: format!("Stress test of {}", trial::title(&subject.command)),
         notes: std::iter::once(verdict(finding)).chain(finding.uncounted()).chain(gaps).collect(),
+        tone: Some(match finding.conclusion.verdict() {
+            Verdict::Same => Tone::Good,
+            Verdict::Diverged => Tone::Bad,
+            Verdict::Flaky | Verdict::Inconclusive => Tone::Unsure,
+        }),
         tables,
         fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect(),
         ..Report::default()
@@ -86,8 +99,19 @@ pub fn report(finding: &Finding, subject: &Subject, options: ReportOptions) -> R
 
 /// A site's file, relative to the current folder if it is inside.
 fn file(site: &FiredSite) -> String {
-    let (file, here) = (std::path::Path::new(&site.name.file), std::env::current_dir().unwrap_or_default());
+    let (file, here) = (Path::new(&site.name.file), std::env::current_dir().unwrap_or_default());
     file.strip_prefix(here).unwrap_or(file).display().to_string()
+}
+
+/// The text of a site's line, if it is in a file of the project that anyone may read.
+fn code(site: &FiredSite) -> Option<String> {
+    let here = std::env::current_dir().ok()?;
+    let path = here.join(&site.name.file).canonicalize().ok().filter(|path| path.starts_with(&here))?;
+    let is_open = |step: &Path| step.metadata().is_ok_and(|found| found.mode() & libc::S_IROTH != 0);
+    let is_public = path.is_file() && path.ancestors().take_while(|&step| step != here).all(is_open);
+    let lines = BufReader::new(File::open(is_public.then_some(path)?).ok()?).split(b'\n');
+    let line = lines.map_while(Result::ok).nth(site.line?.checked_sub(1)? as usize)?;
+    Some(excerpt(String::from_utf8_lossy(&line).trim(), 0))
 }
 
 fn verdict(finding: &Finding) -> String {
@@ -265,6 +289,7 @@ fn cause(narrowing: Option<&Narrowing>) -> Table {
         Column::new("line", "Line", Kind::Ordinal),
         Column::new("function", "Function", Kind::Text),
         Column::new("op", "Op", Kind::Text),
+        Column::new("code", "Code", Kind::Text).only_for(Audience::People).spare(),
     ];
     let row = |site: &FiredSite| {
         Row::from(vec![
@@ -272,6 +297,7 @@ fn cause(narrowing: Option<&Narrowing>) -> Table {
             site.line.map(u64::from).into(),
             site.name.function.clone().into(),
             site.op.clone().into(),
+            code(site).into(),
         ])
     };
     let sites = narrowing.into_iter().flat_map(Narrowing::culprits);

@@ -203,6 +203,11 @@ impl<'a> Changes<'a> {
         !matches!(self.request.view, View::Regions | View::Activities | View::Native)
     }
 
+    /// Whether rows lead to the head's source, where a deleted line's number is now another's.
+    fn marks_deleted(&self) -> bool {
+        self.options.medium.is_explorable() && self.labels.contains(&Field::Line)
+    }
+
     /// A row's figures, if it has anything to say in this view.
     fn listed(&self, groups: &[Option<Group>; 2]) -> Option<Both> {
         let mut both = self.unsplit(groups)?;
@@ -252,6 +257,8 @@ impl<'a> Changes<'a> {
         };
         let mut columns: Vec<_> = self.labels.iter().map(label).collect();
         columns.push(Column::new("only_in", "Only in", Kind::Text));
+        let deleted = Column::new("deleted", "Deleted", Kind::Text).only_for(Audience::Programs);
+        columns.extend(self.marks_deleted().then(|| deleted.meaning(Meaning::Deleted)));
         let lead = layout.lead();
         for &figure in &self.figures {
             let name = name_of(&figure);
@@ -298,6 +305,8 @@ impl<'a> Changes<'a> {
             Heading::Sum(caption) => (None, field::caption(&self.labels, caption).collect()),
         };
         cells.push(both.only_in.map_or(Cell::Blank, |side| SIDES[side].into()));
+        let deleted = if kind == Some(RowKind::Removed) { "deleted".into() } else { Cell::Blank };
+        cells.extend(self.marks_deleted().then_some(deleted));
         let number = |amount| rounded_for(self.options.for_people(), amount);
         let has_no_ops =
             kind == Some(RowKind::TimeOnly) || (kind == Some(RowKind::Activity) && self.options.for_people());

@@ -13,7 +13,7 @@ use crate::query::priced::Priced;
 use crate::query::refusal::{Result, refuse};
 use crate::query::report::require_code;
 use crate::query::words::{list, name_of};
-use crate::report::{Report, Stream};
+use crate::report::{Report, Stream, Tone};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -65,6 +65,7 @@ pub fn gate<'a>(
         checks.iter().filter(|check| passed || !check.passed()).map(|check| check.sentence(pairs.len() > 1));
     let verdict = verdict.collect::<Vec<_>>().join("; ");
     report.notes.insert(0, format!("{}: {verdict}.", if passed { "Gate passed" } else { "Gate FAILED" }));
+    report.tone = Some(if passed { Tone::Good } else { Tone::Bad });
     if passed && pairs.iter().all(|pair| conditions::ran_the_same_source(pair)) {
         report.notes.insert(1, SAME_SOURCE.into());
     }

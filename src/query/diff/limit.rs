@@ -8,7 +8,7 @@ use crate::query::field::rounded_for;
 use crate::query::priced::Priced;
 use crate::query::refusal::{Refusal, Result, refuse};
 use crate::query::words::{list, name_of};
-use crate::report::{Cell, Column, Kind, Table};
+use crate::report::{Cell, Column, Kind, Table, Topic};
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -197,6 +197,7 @@ pub fn table(checks: &[Check], names_runtime: bool) -> Table {
     Table {
         view: "gate".into(),
         headings: vec!["Limits".into()],
+        topic: Some(Topic::Overview),
         columns: columns.map(|(key, title, kind)| Column::new(key, title, kind)).into(),
         rows: rows.collect(),
         ..Table::default()

@@ -34,6 +34,21 @@ class Table {
     return place < 0 ? null : unpack(this.cells()[row * this.columns.length + place]);
   }
 
+  // The cell of `row` in the column that has `meaning`.
+  meant(row, meaning) {
+    return this.cell(row, this.placeOf(meaning));
+  }
+
+  get totalRow() {
+    return this.hasTotal ? this.length + this.hasOther : null;
+  }
+
+  // The sum of the numbers in some rows of a column, which is exact for one row.
+  sum(rows, place) {
+    const values = rows.map((row) => this.cell(row, place)).filter(isNumber);
+    return values.length > 1 ? values.reduce((sum, value) => sum + Number(value), 0) : (values[0] ?? null);
+  }
+
   inner(row) {
     const open = ([shape, cells]) => new Table(report.shapes[shape], () => cells, { runtime: this.runtime });
     return this.innerLines ? JSON.parse(this.innerLines()[row]).map(open) : [];
@@ -69,6 +84,8 @@ const FORMATS = {
   stacked: numberFormat(percent(1)),
   change: numberFormat({ ...percent(2), signDisplay: "exceptZero" }),
 };
+
+const trend = (value) => (!isNumber(value) ? "" : value > 0 ? "rise" : value < 0 ? "fall" : "");
 
 function show(value, kind) {
   if (value === null) return "–";

@@ -45,6 +45,30 @@ function disclose(button, anchor, make) {
   });
 }
 
+// Lines of output or a command, with a button that copies them.
+function verbatim(text) {
+  const block = element("pre", { tabindex: 0 }, text);
+  const copy = async () => {
+    getSelection().selectAllChildren(block);
+    // A page that is not served securely has no `clipboard`.
+    const written = navigator.clipboard?.writeText(text).then(
+      () => true,
+      () => false,
+    );
+    button.textContent = (await written) || document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
+  };
+  const reset = () => (button.textContent = "Copy");
+  const button = element(
+    "button",
+    { class: "control", click: copy, blur: reset, "aria-live": "polite" },
+    "Copy",
+  );
+  return element("div", { class: "verbatim" }, block, button);
+}
+
+// A file's name, which loses its start when it has no room.
+const filePath = (content, tag = "span") => element(tag, { class: "path" }, element("bdi", {}, content));
+
 // The address of a page, or of a place in the source.
 function address(parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value !== null && value !== undefined);

@@ -1,76 +1,51 @@
 // The pages, and moving between them.
 
-// Tables under one heading.
-class Section {
-  constructor() {
-    this.entries = [];
-  }
-
-  build() {
-    for (const entry of this.entries) {
-      const { table, headings } = entry;
-      const isVerbatim = table.columns[0]?.kind === "verbatim";
-      const block = isVerbatim && element("pre", {}, table.rows.map((row) => table.cell(row, 0)).join("\n"));
-      entry.view = !isVerbatim && table.columns.length > 0 ? new TableView(table) : null;
-      entry.titles = headings.map((heading, depth) => element(`h${Math.min(depth + 3, 6)}`, {}, heading));
-      entry.node = element(
-        "section",
-        {},
-        entry.titles,
-        block,
-        entry.view?.node,
-        table.notes.map((text) => note(text)),
-      );
-    }
-    this.filter([]);
-    return element(
-      "div",
-      {},
-      this.entries.map(({ node }) => node),
-    );
-  }
-
-  // A word may be in a row or in a heading above it. Among several tables, one with no match is hidden.
-  filter(words) {
-    let open = [];
-    for (const { headings, titles, view, node } of this.entries) {
-      const path = headings.join(" ").toLowerCase();
-      const wanted = words.filter((word) => !path.includes(word));
-      view?.filter(wanted);
-      node.hidden = this.entries.length > 1 && wanted.length > 0 && !view?.matching.length;
-      if (node.hidden) continue;
-      const first = headings.findIndex((heading, depth) => heading !== open[depth]);
-      titles.forEach((title, depth) => (title.hidden = first < 0 || depth < first));
-      open = headings;
-    }
-  }
-
-  visit() {}
-}
-
+const QUESTIONS = { where: "Where is the cost?", what: "What ran?", why: "Why no faster?" };
 const pages = new Map();
 
-function addPage(group, title, content) {
+function addPage(group, topic, title, content) {
   const id = group ? `${group}/${title}` : title;
   if (!pages.has(id)) {
     const link = element("a", { href: address({ page: id }) }, title);
-    pages.set(id, { id, group, title, content, link, node: lazy(() => content.build()), search: "" });
+    pages.set(id, { id, group, topic, title, content, link, node: lazy(() => content.build()), search: "" });
+    content.page = pages.get(id);
   }
   return pages.get(id);
 }
 
-for (const table of tables) {
-  const group = table.runtime && table.headings[0]?.includes(table.runtime) ? table.headings[0] : null;
-  const [title = table.view.replace(/^./, (letter) => letter.toUpperCase()), ...headings] =
-    table.headings.slice(group ? 1 : 0);
-  addPage(group, title, new Section()).content.entries.push({ table, headings });
-  const listing = listings.find((each) => each.table === table);
-  if (listing) listing.page = addPage(group, "Source", listing);
+function addPages() {
+  const runtimes = new Set(tables.flatMap(({ runtime }) => runtime ?? []));
+  const hasOverview = report.tone || (tables.length > 2 && tables.some(({ topic }) => topic));
+  const overview = hasOverview && addPage(null, null, "Overview", new Overview());
+  for (const table of tables) {
+    if (overview && table.topic === "overview") {
+      const isOfTheOnlyRuntime = runtimes.size === 1 && runtimes.has(table.headings[0]);
+      overview.content.add(table, table.headings.slice(isOfTheOnlyRuntime ? 1 : 0));
+      continue;
+    }
+    const group = table.runtime && table.headings[0]?.includes(table.runtime) ? table.headings[0] : null;
+    const [title = table.view.replace(/^./, (letter) => letter.toUpperCase()), ...headings] =
+      table.headings.slice(group ? 1 : 0);
+    const [flame, listing] = [flames, listings].map((all) => all.find((each) => each.table === table));
+    if (flame) addPage(group, table.topic, "Flame graph", flame);
+    table.page = addPage(group, table.topic, title, new Section());
+    table.page.content.add(table, headings);
+    if (listing) addPage(group, table.topic, "Source", listing);
+  }
 }
+
+// The pages by runtime, and then by the question that they answer.
+function orderedPages() {
+  const rank = ({ topic }) => Object.keys(QUESTIONS).indexOf(topic);
+  const groups = [...Map.groupBy(pages.values(), ({ group }) => group).values()];
+  return groups.flatMap((members) => members.sort((one, other) => rank(one) - rank(other)));
+}
+
+addPages();
 
 let page;
 const heading = element("h2");
-const content = element("div", { id: "page" });
+const content = element("div", { id: "page", focusin: (event) => (page.focus = event.target) });
 const search = element("input", {
   type: "search",
   placeholder: "Filter  ( / )",
@@ -91,7 +66,7 @@ function applySearch() {
 function visit() {
   const parameters = new URLSearchParams(location.hash.slice(1));
   const before = page;
-  page = pages.get(parameters.get("page")) ?? pages.values().next().value;
+  page = pages.get(parameters.get("page")) ?? orderedPages()[0];
   if (!page) return;
   if (page !== before) {
     if (before) Object.assign(before, { scroll: scrollY }).link.ariaCurrent = null;
@@ -100,6 +75,9 @@ function visit() {
     search.value = page.search;
     content.replaceChildren(page.node());
     scrollTo(0, page.scroll ?? 0);
+    if (content.contains(page.focus ?? null) && !document.activeElement.closest("aside")) {
+      page.focus.focus({ preventScroll: true });
+    }
   }
   page.content.visit(parameters);
 }
@@ -113,7 +91,7 @@ function toggleTheme() {
 }
 
 function turnPage(by) {
-  const all = [...pages.values()];
+  const all = orderedPages();
   all.at((all.indexOf(page) + by) % all.length).link.click();
 }
 
@@ -135,11 +113,11 @@ function onKey(event) {
 }
 
 function menu() {
-  const groups = Map.groupBy(pages.values(), ({ group }) => group);
-  const links = [...groups].flatMap(([group, members]) => [
-    group && element("b", {}, group),
-    ...members.map(({ link }) => link),
-  ]);
+  const links = orderedPages().flatMap(({ group, topic, link }, place, all) => {
+    const isNewGroup = group !== all[place - 1]?.group;
+    const question = (isNewGroup || topic !== all[place - 1].topic) && all.length > 2 && QUESTIONS[topic];
+    return [isNewGroup && group && element("b", {}, group), question && element("small", {}, question), link];
+  });
   const keys = KEYS.map(([key, meaning]) => element("li", {}, element("kbd", {}, key), meaning));
   return element(
     "aside",
@@ -166,7 +144,7 @@ function changedSources() {
 
 document.title = report.title || "opcost";
 document.body.append(
-  menu(),
+  pages.size > 1 ? menu() : "",
   element(
     "main",
     {},
@@ -174,7 +152,9 @@ document.body.append(
       "header",
       {},
       element("h1", {}, report.title),
-      report.notes.map((text) => note(text)),
+      report.notes.map((text, place) =>
+        note(text, report.tone && !place ? `verdict ${report.tone}` : "note"),
+      ),
       changedSources(),
     ),
     pages.size > 0 && element("div", { class: "toolbar" }, heading, search),

@@ -12,11 +12,15 @@ use serde_json::json;
 use std::io::{Result, Write};
 
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 5] = [
+const SCRIPTS: [&str; 9] = [
     include_str!("dom.js"),
     include_str!("data.js"),
     include_str!("table.js"),
+    include_str!("section.js"),
     include_str!("source.js"),
+    include_str!("calls.js"),
+    include_str!("flame.js"),
+    include_str!("overview.js"),
     include_str!("main.js"),
 ];
 
@@ -37,6 +41,7 @@ pub fn write(report: &Report<impl Rows>, out: &mut dyn Write) -> Result<()> {
     let outline = json!({
         "title": harmless(&report.title),
         "notes": all_harmless(&report.notes),
+        "tone": report.tone,
         "tables": tables,
         "sources": sources,
         "shapes": packer.shapes.iter().map(describe).collect::<Vec<_>>(),
@@ -62,11 +67,13 @@ fn all_harmless(texts: &[String]) -> Vec<std::borrow::Cow<'_, str>> {
 /// All of a table but its rows. The inner tables of a hundred thousand rows share a few.
 fn describe(shape: &Table<()>) -> serde_json::Value {
     let column = |column: &Column| {
-        let Column { title, kind, meaning, audience, .. } = column;
-        json!({"title": harmless(title), "kind": kind, "meaning": meaning, "shown": *audience != Audience::Programs})
+        let Column { title, kind, meaning, audience, is_spare, .. } = column;
+        let shown = *audience != Audience::Programs;
+        json!({"title": harmless(title), "kind": kind, "meaning": meaning, "shown": shown, "spare": is_spare})
     };
     json!({
         "view": shape.view,
+        "topic": shape.topic,
         "code": shape.code,
         "headings": all_harmless(shape.path()),
         "notes": all_harmless(&shape.notes),
@@ -76,9 +83,14 @@ fn describe(shape: &Table<()>) -> serde_json::Value {
     })
 }
 
-/// Links to the source need a row's file and line even where people see them in another form.
+/// The source and the flame graph need some figures even where people see them in another form.
 fn is_packed(column: &Column) -> bool {
-    column.audience != Audience::Programs || matches!(column.meaning, Some(Meaning::File | Meaning::Line))
+    use Meaning::{BaseInclusive, Deleted, Depth, File, Function, Inclusive, Line};
+    column.audience != Audience::Programs
+        || matches!(
+            column.meaning,
+            Some(File | Line | Function | Deleted | Depth | Inclusive | BaseInclusive)
+        )
 }
 
 /// Keeps each distinct text and shape once, and writes cells as `data.js` reads them.
@@ -91,8 +103,8 @@ struct Packer {
 impl Packer {
     fn shape<R>(&mut self, table: &Table<R>) -> usize {
         let is_same = |shape: &Table<()>| {
-            (&shape.view, shape.code, shape.path(), &shape.notes, &shape.columns)
-                == (&table.view, table.code, table.path(), &table.notes, &table.columns)
+            (&shape.view, shape.topic, shape.code, shape.path(), &shape.notes, &shape.columns)
+                == (&table.view, table.topic, table.code, table.path(), &table.notes, &table.columns)
                 && (shape.other.is_some(), shape.total.is_some())
                     == (table.other.is_some(), table.total.is_some())
         };

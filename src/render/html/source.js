@@ -37,7 +37,7 @@ function highlight(file, text) {
 
 function sourceAddress(runtime, file, line) {
   const listing = listings.find((each) => each.table.runtime === runtime);
-  return listing && address({ page: listing.page.id, file, line });
+  return listing?.files().has(file) && address({ page: listing.page.id, file, line });
 }
 
 // The source files of one `lines` table.
@@ -47,16 +47,16 @@ class Listing {
     const [cost, count] = [table.placeOf("cost"), table.placeOf("count")];
     this.heat = cost < 0 ? count : cost;
     this.misses = table.placeOf("misses");
-    const places = new Set([this.heat, count, this.misses]);
+    const places = new Set([this.heat, table.placeOf("inclusive"), count, this.misses]);
     this.figures = [...places].filter((place) => place >= 0);
     this.files = lazy(() => this.index());
     this.views = new Map();
   }
 
-  // For each file with source, the rows of each of its lines.
+  // For each file, the rows of each of its lines. Those of deleted lines are apart: their numbers are now others'.
   index() {
     const { table } = this;
-    const [file, line] = [table.placeOf("file"), table.placeOf("line")];
+    const [file, line, deleted] = ["file", "line", "deleted"].map((meaning) => table.placeOf(meaning));
     const files = new Map();
     this.totalHeat = 0;
     for (const row of table.rows) {
@@ -66,19 +66,24 @@ class Listing {
         magnitude(table.cell(row, this.heat)),
       ];
       this.totalHeat += heat;
-      if (!sources.has(name)) continue;
-      if (!files.has(name)) files.set(name, { name, heat: 0, lines: new Map() });
+      if (!name || !isNumber(number)) continue;
+      if (!files.has(name)) files.set(name, { name, heat: 0, lines: new Map(), deleted: [] });
       const entry = files.get(name);
       entry.heat += heat;
+      if (table.cell(row, deleted)) {
+        entry.deleted.push(row);
+        continue;
+      }
       if (!entry.lines.has(number)) entry.lines.set(number, []);
       entry.lines.get(number).push(row);
     }
     return new Map([...files].sort(([, one], [, other]) => other.heat - one.heat));
   }
 
-  sum(rows, place) {
-    const values = rows.map((row) => this.table.cell(row, place)).filter(isNumber);
-    return values.length > 1 ? values.reduce((sum, value) => sum + Number(value), 0) : (values[0] ?? null);
+  // Whether rows with figures were left out. A comparison also leaves out those that did not change.
+  get isCutOff() {
+    const { table } = this;
+    return table.hasOther && this.figures.some((place) => magnitude(table.cell(table.length, place)) > 0);
   }
 
   build() {
@@ -89,33 +94,42 @@ class Listing {
         title: name,
         style: `--share:${share * 100}%`,
       };
-      const path = element("span", { class: "path" }, element("bdi", {}, name));
-      return element(
-        "a",
-        attributes,
-        path,
-        sources.get(name).changed && element("em", {}, "changed"),
-        show(share, "percent"),
-      );
+      const state = !sources.has(name)
+        ? element("small", {}, "no source")
+        : sources.get(name).changed && element("em", {}, "changed");
+      return element("a", attributes, filePath(name), state, show(share, "percent"));
     };
     this.links = new Map([...this.files()].map(([name, file]) => [name, link(file)]));
     this.pane = element("div", { class: "file" });
-    const files = element("nav", { class: "files", "aria-label": "Files" }, [...this.links.values()]);
+    this.nothing = Object.assign(note("No file's name matches the filter."), { hidden: true });
+    const files = element(
+      "nav",
+      { class: "files", "aria-label": "Files" },
+      [...this.links.values()],
+      this.nothing,
+    );
     return element("div", { class: "listing" }, files, this.pane);
   }
 
   filter(words) {
     for (const [name, link] of this.links)
       link.hidden = !words.every((word) => name.toLowerCase().includes(word));
+    this.nothing.hidden = !words.length || [...this.links.values()].some((link) => !link.hidden);
   }
 
   visit(parameters) {
-    const file = this.files().get(parameters.get("file")) ?? this.files().values().next().value;
-    if (!file) return this.pane.replaceChildren(note("No line of these files ran."));
-    for (const [name, link] of this.links) link.ariaCurrent = name === file.name ? "true" : null;
+    const names = [...this.files().keys()];
+    const wanted = parameters.get("file") ?? names.find((name) => sources.has(name)) ?? names[0];
+    const file = this.files().get(wanted);
+    for (const [name, link] of this.links) link.ariaCurrent = name === wanted ? "true" : null;
+    if (!file) {
+      this.current = null;
+      const lack = wanted ? `This report has no figures for ${wanted}.` : "No line has figures.";
+      return this.pane.replaceChildren(element("p", { class: "note warning" }, lack));
+    }
     if (!this.views.has(file)) this.views.set(file, new FileView(this, file));
     this.current = this.views.get(file);
-    this.pane.replaceChildren(this.current.node);
+    if (this.pane.firstChild !== this.current.node) this.pane.replaceChildren(this.current.node);
     this.links.get(file.name).scrollIntoView({ block: "nearest" });
     const hottest = parameters.has("file") ? this.current.ranked[0] : null;
     this.current.goTo(Number(parameters.get("line") ?? hottest));
@@ -127,20 +141,24 @@ class FileView {
     Object.assign(this, { listing, file, selected: null });
     const { table, figures } = listing;
     const source = sources.get(file.name);
-    const code = highlight(file.name, JSON.parse(blockText(`source-${source.number}`)));
+    const code = source ? highlight(file.name, JSON.parse(blockText(`source-${source.number}`))) : [];
     this.heats = new Map(
-      [...file.lines].map(([line, rows]) => [line, Number(listing.sum(rows, listing.heat))]),
+      [...file.lines].map(([line, rows]) => [line, Number(table.sum(rows, listing.heat))]),
     );
     const heat = (line) => Math.abs(this.heats.get(line));
     this.ranked = [...this.heats.keys()]
       .filter((line) => line > 0)
       .sort((one, other) => heat(other) - heat(one));
     this.hottest = heat(this.ranked[0]) || 1;
-    const length = this.ranked.reduce((last, line) => Math.max(last, line), code.length);
-    this.lines = Array.from({ length }, (_, index) => this.line(index + 1, code[index] ?? []));
+    const numbers = [...new Set([...code.map((_, index) => index + 1), ...this.ranked])].sort(
+      (one, other) => one - other,
+    );
+    this.lines = new Map(
+      numbers.map((line) => [line, this.line(line, code[line - 1] ?? this.standIn(line))]),
+    );
     const chunks = [];
-    for (let start = 0; start < length; start += LINES_PER_CHUNK) {
-      const lines = this.lines.slice(start, start + LINES_PER_CHUNK);
+    for (let start = 0; start < numbers.length; start += LINES_PER_CHUNK) {
+      const lines = numbers.slice(start, start + LINES_PER_CHUNK).map((line) => this.lines.get(line));
       chunks.push(element("div", { class: "chunk", style: `--lines:${lines.length}` }, lines));
     }
     const widest = (place) =>
@@ -148,21 +166,29 @@ class FileView {
         (most, line) => Math.max(most, this.figure(line, place).length),
         table.columns[place].title.length,
       );
-    const widths = figures.map((place) => `${widest(place) + 2}ch`).join(" ");
-    const titles = figures.map((place) => element("span", {}, table.columns[place].title));
+    const widths = figures.map((place) => `${widest(place) + 2}ch`);
+    const titles = figures.map((place, rank) =>
+      element("span", { class: rank ? "minor" : null }, table.columns[place].title),
+    );
     const jump = (line) =>
       element("a", { href: address({ page: listing.page.id, file: file.name, line }) }, `${line}`);
     this.node = element(
       "div",
-      { style: `--figures:${widths}` },
-      table.hasOther &&
+      { style: `--figures:${widths.join(" ")};--main-figure:${widths[0]}` },
+      !source &&
+        note(
+          "The page does not have this file's text: it is missing, too large or private, or is no file.",
+          "note warning",
+        ),
+      listing.isCutOff &&
         note("The table of lines was cut off, so some lines that ran have no figures.", "note warning"),
-      source.changed &&
+      source?.changed &&
         note(
           "This file has changed since the run, so the figures may stand beside the wrong lines.",
           "note warning",
         ),
       element("p", { class: "hot" }, "Hottest lines", this.ranked.slice(0, HOT_LINES).map(jump)),
+      file.deleted.length > 0 && this.deleted(),
       element(
         "div",
         { class: "code" },
@@ -171,15 +197,44 @@ class FileView {
           { class: "line titles" },
           titles,
           element("span", {}, "Line"),
-          element("h3", { class: "path" }, element("bdi", {}, file.name)),
+          filePath(file.name, "h3"),
         ),
         chunks,
       ),
     );
   }
 
+  // What is shown for a line whose text is not known: its functions.
+  standIn(line) {
+    const { table } = this.listing;
+    return [
+      [
+        "comment",
+        this.file.lines
+          .get(line)
+          .map((row) => `in ${table.meant(row, "function")}`)
+          .join(", "),
+      ],
+    ];
+  }
+
+  deleted() {
+    const { table, heat } = this.listing;
+    const entry = (row) =>
+      element("span", {}, `${table.meant(row, "line")}: ${show(table.cell(row, heat), "delta")}`);
+    const rest = this.file.deleted.slice(HOT_LINES);
+    const others = rest.length > 0 && `${rest.length} more: ${show(table.sum(rest, heat), "delta")}`;
+    return element(
+      "p",
+      { class: "hot deleted" },
+      "Deleted lines, by their old numbers",
+      this.file.deleted.slice(0, HOT_LINES).map(entry),
+      others,
+    );
+  }
+
   figure(line, place) {
-    const value = this.listing.sum(this.file.lines.get(line) ?? [], place);
+    const value = this.listing.table.sum(this.file.lines.get(line) ?? [], place);
     if (value === null || (place === this.listing.misses && !value)) return "";
     return (place === this.listing.misses ? "▲ " : "") + show(value, this.listing.table.columns[place].kind);
   }
@@ -187,8 +242,12 @@ class FileView {
   line(line, tokens) {
     const { table, figures, misses } = this.listing;
     const rows = this.file.lines.get(line);
-    const cells = figures.map((place) =>
-      element("span", { class: place === misses ? "miss" : null }, this.figure(line, place)),
+    const cells = figures.map((place, rank) =>
+      element(
+        "span",
+        { class: `${place === misses ? "miss" : ""} ${rank ? "minor" : ""}` },
+        this.figure(line, place),
+      ),
     );
     const number = rows
       ? element("button", { class: "number", "aria-label": `Ops of line ${line}` }, `${line}`)
@@ -198,7 +257,7 @@ class FileView {
       {},
       tokens.map(([kind, text]) => (kind ? element("span", { class: kind }, text) : text)),
     );
-    const node = element("div", { class: "line" }, cells, number, code);
+    const node = element("div", { class: "line", click: () => this.choose(line) }, cells, number, code);
     if (rows) {
       const heat = this.heats.get(line);
       node.classList.add("opens", heat < 0 ? "cooled" : "heated");
@@ -209,12 +268,20 @@ class FileView {
     return node;
   }
 
-  goTo(line) {
-    this.lines[this.selected - 1]?.classList.remove("selected");
+  // Marks `line`, and puts it in the address.
+  choose(line) {
+    this.lines.get(this.selected)?.classList.remove("selected");
     this.selected = line;
-    const node = this.lines[line - 1];
+    const node = this.lines.get(line);
+    node?.classList.add("selected");
+    if (node)
+      history.replaceState(null, "", address({ page: this.listing.page.id, file: this.file.name, line }));
+    return node;
+  }
+
+  goTo(line) {
+    const node = this.choose(line);
     if (!node) return;
-    node.classList.add("selected");
     node.scrollIntoView({ block: "center" });
     node.querySelector("button")?.focus({ preventScroll: true });
   }
@@ -228,4 +295,4 @@ class FileView {
 }
 
 const hasLines = (table) => table.code === "lines" && table.placeOf("line") >= 0;
-const listings = sources.size ? tables.filter(hasLines).map((table) => new Listing(table)) : [];
+const listings = tables.filter(hasLines).map((table) => new Listing(table));

@@ -2,6 +2,11 @@
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((node) => node.textContent);
+const shown = (selector) =>
+  all(selector)
+    .filter((node) => node.checkVisibility())
+    .map((node) => node.textContent);
+const laidOut = () => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
 const column = (number) => texts(`#page tbody tr > :nth-child(${number})`);
 const find = (selector, text) => all(selector).find((node) => node.textContent === text);
 const press = (key) =>
@@ -15,6 +20,10 @@ function type(text) {
 }
 
 async function check(script) {
-  const answer = await script().catch((error) => error.stack);
-  document.body.textContent = `ANSWER${[...new TextEncoder().encode(JSON.stringify(answer))]}ANSWER`;
+  // Until then, going to another address leaves no entry in the history.
+  await new Promise((resolve) => addEventListener("load", () => setTimeout(resolve)));
+  await laidOut();
+  const answer = await script().catch((error) => `${error}\n${error.stack}`);
+  const line = `ANSWER${[...new TextEncoder().encode(JSON.stringify(answer))]}ANSWER\n`;
+  (window.dump ?? console.log)(line);
 }

@@ -1,5 +1,6 @@
 //! Every format, written from reports made by hand.
 
+mod browser;
 mod callgrind;
 mod html;
 mod output;

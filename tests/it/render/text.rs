@@ -173,3 +173,11 @@ fn csv_names_the_section_where_tables_share_a_view() {
     let text = written(&report(vec![under("CALL"), under("SEND")]), Format::Csv, None);
     assert_eq!(text.lines().nth(2), Some("ops,CPython 3.14.8,Misses / SEND,x"));
 }
+
+#[test]
+fn a_check_s_result_is_a_word() {
+    let rows = [true, false].map(|passed| vec![opcost::report::Cell::Passed(passed)]);
+    let checks = report(vec![sample::table("gate", &[("result", opcost::report::Kind::Text)], rows.into())]);
+    assert!(written(&checks, Format::Markdown, None).contains("| ✅ passed |\n| ❌ FAILED |"));
+    assert!(written(&checks, Format::Table, None).contains("FAILED"));
+}
