@@ -10,6 +10,8 @@ mod report;
 #[cfg(recording)]
 mod run;
 #[cfg(recording)]
+mod snapshot;
+#[cfg(recording)]
 mod stress;
 #[cfg(recording)]
 mod sweep;
@@ -42,6 +44,8 @@ struct Cli {
 enum Command {
     #[cfg(recording)]
     Run(run::Args),
+    #[cfg(recording)]
+    Snapshot(snapshot::Args),
     Report(report::Args),
     Diff(diff::Args),
     Merge(merge::Args),
@@ -75,6 +79,8 @@ pub fn main() -> ExitCode {
             exhaustion::fail_with(run::OWN_FAILURE);
             Ok(run::execute(args))
         }
+        #[cfg(recording)]
+        Command::Snapshot(args) => snapshot::execute(&args),
         Command::Report(args) => report::execute(args),
         Command::Diff(args) => diff::execute(args),
         Command::Merge(args) => merge::execute(args),

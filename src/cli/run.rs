@@ -83,11 +83,13 @@ pub fn execute(args: Args) -> ExitCode {
     })
 }
 
+/// The file that `-o` names, or else the usual one.
+pub(super) fn destination(output: Option<&Path>) -> Result<Destination> {
+    Destination::check(output.unwrap_or(Path::new(LATEST)), output.is_none().then_some(Path::new(PREVIOUS)))
+}
+
 fn run(args: &Args) -> Result<ExitCode> {
-    let destination = match &args.output {
-        Some(path) => Destination::check(path, None),
-        None => Destination::check(Path::new(LATEST), Some(Path::new(PREVIOUS))),
-    }?;
+    let destination = destination(args.output.as_deref())?;
     let settings = Settings {
         jit: args.jit.then_some(true).or((args.no_jit || args.no_specialize).then_some(false)),
         light: args.light,

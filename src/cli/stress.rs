@@ -91,7 +91,7 @@ fn formats() -> impl TypedValueParser<Value = Format> {
         .try_map(|name| Format::from_str(&name, true))
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let text = text.trim().to_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = match unit {

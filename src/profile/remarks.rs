@@ -43,6 +43,10 @@ pub enum Gap {
     BlurredRegion { region: String },
     #[error("code that was compiled without opcost ran uncounted ({files}); compile it under opcost")]
     PrecompiledFiles { files: String },
+    #[error(
+        "a running thread could not be paused, so the snapshot's counts are inexact; let opcost use ptrace"
+    )]
+    BlurredSnapshot,
     /// In the words of the runtime, of schema 1 or of a later release.
     #[error("{message}")]
     Other { message: String },
@@ -58,6 +62,8 @@ pub enum Note {
          were not."
     )]
     PrecompiledRuntime { vm: String },
+    #[error("This is a snapshot: a window of {:.1} s of a longer run.", *milliseconds as f64 / 1e3)]
+    Snapshot { milliseconds: u64 },
     /// In the words of an importer, of schema 1 or of a later release.
     #[error("{message}")]
     Other { message: String },

@@ -17,16 +17,19 @@ mod server;
 mod session;
 mod shadow;
 mod shelf;
+mod snapshot;
 mod sources;
 mod tap;
 mod totals;
 mod tree;
 mod tree_time;
 mod unix;
+mod window;
 
 pub use crate::runtime::{FiredSite, Settings, SiteName};
 pub use outcome::{Error, Options, Outcome};
 pub use output::Destination;
+pub use snapshot::Snapshot;
 
 use crate::profile::{Gap, Run};
 use crate::runtime::{PrivateFolder, vms};
@@ -43,16 +46,32 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
     let server = server::Server::bind()?;
     let mut vms = vms(&options.settings);
     vms.values_mut().for_each(|vm| vm.prepare(&mut command));
-    let seed_asked = vms.values().find_map(|vm| vm.seed());
     if options.fix_addresses {
         unix::fix_addresses(&mut command);
     }
     launch::join_session(&mut command, &agent, &server);
-    let (words, root) = (launch::words(&command), sources::project_root(&launch::folder(&command)));
-    let started = Instant::now();
-    let mut session = session::Session::new(server, vms, &folder, tree::Tree::spawn(command)?)?;
-    let ending = session.supervise(options, started)?;
-    let mut totals = session.finish()?;
+    let root = sources::project_root(&launch::folder(&command));
+    let run = Run {
+        command: launch::words(&command),
+        root: Some(root.to_string_lossy().into_owned()),
+        seed: vms.values().find_map(|vm| vm.seed()),
+        jit: options.settings.jit == Some(true),
+        light: options.settings.light,
+        processor_features: Some(crate::x86_64::features()),
+        repeats: 1,
+        ..Run::default()
+    };
+    let (sockets, started) = ((server, snapshot::SnapshotListener::bind()?), Instant::now());
+    let mut session = session::Session::new(
+        sockets,
+        vms,
+        &folder,
+        totals::Known { run, root },
+        tree::Tree::spawn(command)?,
+    )?;
+    let session::Ending { exit, timed_out, interrupted, elapsed, cpu_time } =
+        session.supervise(options, started)?;
+    let (mut totals, known) = session.finish(cpu_time)?;
 
     // Only a build that has a specializer says how its JIT stood.
     let runtimes = || totals.profile.recordings.iter().map(|recording| &recording.runtime);
@@ -60,36 +79,11 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         let refusal = options.settings.refusal_by(&runtime.vm);
         totals.gaps.extend(refusal.map(|reason| Gap::ThresholdNotInForce { reason }));
     }
-    totals.profile.recordings.iter_mut().for_each(|recording| sources::settle(recording, &root));
-    let run = Run {
-        command: words,
-        seed: totals.seed().or(seed_asked),
-        thresholds: totals.thresholds(),
-        fixed_addresses: totals.fixed_addresses,
-        warmed_up: false,
-        root: Some(root.to_string_lossy().into_owned()),
-        exit: Some(ending.exit),
-        jit: options.settings.jit == Some(true),
-        cold_start: Some(totals.cold_start),
-        light: options.settings.light,
-        processor_features: Some(crate::x86_64::features()),
-        gaps: totals.gaps,
-        repeats: 1,
-        user_ns: Some(ending.cpu_time.user.as_nanos() as u64),
-        system_ns: Some(ending.cpu_time.system.as_nanos() as u64),
-        uncounted_ns: Some(
-            (ending.cpu_time.user + ending.cpu_time.system).saturating_sub(totals.counted_time).as_nanos()
-                as u64,
-        ),
-    };
-    totals.profile.runs.push(run);
-    let session::Ending { exit, timed_out, interrupted, elapsed, .. } = ending;
-    let interrupted = interrupted.or(totals.interrupted);
     Ok(Outcome {
-        profile: totals.profile,
+        profile: totals.take_profile(&known, Some(exit), cpu_time),
         exit,
         timed_out,
-        interrupted,
+        interrupted: interrupted.or(totals.interrupted),
         elapsed,
         fired: totals.fired,
         idle_notes: totals.idle_notes,

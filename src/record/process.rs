@@ -15,13 +15,13 @@ use super::lifetime::Lifetime;
 use super::memory::Memory;
 use super::natives::Catalogue;
 use super::regions::{Part, Parts, Regions};
-use super::sampler::{Sampled, Samples};
+use super::sampler::{Sampled, Samples, share_out};
 use super::tap::Tap;
 use crate::profile::{ContextId, Gap, Phase, Recording};
-use crate::runtime::{Harvest, Reader, Reading, accounts, counts_as_text};
+use crate::runtime::{Harvest, Reader, Reading, Time, accounts, counts_as_text};
 use crate::shared::layout::{block, fault, header};
 use crate::shared::messages::{Answer, Call};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -56,6 +56,32 @@ pub struct Process {
     gaps: BTreeSet<Gap>,
 }
 
+/// What a process had counted by some moment, or between two.
+#[derive(Clone, Default)]
+pub struct Mark {
+    regions: Regions,
+    sampled: HashMap<Sampled, Time>,
+    pub cpu_time: Duration,
+    /// Whether a thread could not be read at one moment.
+    is_blurred: bool,
+}
+
+impl Mark {
+    pub fn since(mut self, earlier: Self) -> Self {
+        self.regions.subtract(&earlier.regions);
+        self.sampled.retain(|sampled, time| {
+            let before = earlier.sampled.get(sampled).copied().unwrap_or_default();
+            *time = Time { samples: time.samples - before.samples, ns: time.ns - before.ns };
+            time.samples > 0
+        });
+        Self {
+            cpu_time: self.cpu_time.saturating_sub(earlier.cpu_time),
+            is_blurred: self.is_blurred || earlier.is_blurred,
+            ..self
+        }
+    }
+}
+
 impl Process {
     /// `proc` is its folder under `/proc`.
     pub fn new(
@@ -81,7 +107,7 @@ impl Process {
         self.lifetime.look(|| self.tap.memory.header(header::REPLACED) == 0);
     }
 
-    pub fn cpu_time(&self) -> Duration {
+    fn cpu_time(&self) -> Duration {
         self.lifetime.cpu_time(Duration::from_nanos(self.tap.memory.header(header::CPU_NS)))
     }
 
@@ -212,19 +238,48 @@ impl Process {
         self.tap.index.harvest(Recording::default(), &[(ContextId::ROOT, reading)]).recording
     }
 
-    pub fn harvest(mut self, catalogue: &Catalogue) -> io::Result<Harvest> {
-        let is_done = self.is_done();
+    /// Reads a process that may go on.
+    pub fn mark(&mut self) -> io::Result<Mark> {
+        let mark = self.read_threads(false)?;
+        Ok(Mark { regions: self.regions.clone(), ..mark })
+    }
+
+    /// Reads it for the last time.
+    pub fn last_mark(&mut self) -> io::Result<Mark> {
+        let mark = self.read_threads(true)?;
+        // A thread that runs on is a gap of its own.
+        Ok(Mark { regions: std::mem::take(&mut self.regions), is_blurred: false, ..mark })
+    }
+
+    /// Charges every thread. Gives a mark without the regions.
+    fn read_threads(&mut self, is_last: bool) -> io::Result<Mark> {
+        let (is_done, mut is_blurred) = (self.is_done(), false);
         self.regions.notice_threads(self.tap.memory.blocks());
         for block in 0..self.regions.threads() {
-            self.charge(block, is_done)?;
-            self.tap.forget(block);
+            is_blurred |= !self.charge(block, is_done)?;
+            if is_last {
+                self.tap.forget(block);
+            }
         }
         self.tap.read_log()?;
-        let cpu_time = self.cpu_time();
-        let Parts { mut inside, mut beside } = self.regions.finish();
+        self.read_clock();
+        Ok(Mark {
+            regions: Regions::default(),
+            sampled: self.samples.so_far(),
+            cpu_time: self.cpu_time(),
+            is_blurred,
+        })
+    }
+
+    pub fn harvest(
+        &self,
+        Mark { regions, sampled, cpu_time, is_blurred }: Mark,
+        catalogue: &Catalogue,
+    ) -> Harvest {
+        let Parts { mut inside, mut beside } = regions.finish();
         if self.reader.is_sampled() && !inside.is_empty() {
             let idle = Sampled { part: 0, counter: block::OUTSIDE };
-            for (Sampled { part, counter }, time) in self.samples.finish(cpu_time, idle) {
+            for (Sampled { part, counter }, time) in share_out(cpu_time, sampled, idle) {
                 inside[part].reading.set_time(counter, time);
             }
         }
@@ -244,8 +299,11 @@ impl Process {
             .extend(raised.map(|&(_, what)| Gap::Fault { runtime: runtime.to_string(), what: what.into() }));
         let stops = accounts::reasons_to_stop(faults);
         harvest.gaps.extend(stops.map(|reason| Gap::InstructionsStopped { reason: reason.into() }));
-        harvest.gaps.extend(self.tap.complaints.into_iter().map(Gap::from).chain(self.gaps));
-        Ok(harvest)
+        harvest
+            .gaps
+            .extend(self.tap.complaints.iter().cloned().map(Gap::from).chain(self.gaps.iter().cloned()));
+        harvest.gaps.extend(is_blurred.then_some(Gap::BlurredSnapshot));
+        harvest
     }
 }
 

@@ -43,7 +43,7 @@ struct Thread {
     beside: Vec<Rc<str>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Regions {
     open: IndexMap<Visit, Open>,
     visits: Visit,
@@ -220,6 +220,14 @@ impl Regions {
         };
         let open = self.threads[block].inside.iter().map(inherit).collect();
         Self { open, visits: self.visits, ended: self.ended.clone(), ..Self::default() }
+    }
+
+    /// Takes away what an earlier copy had. Parts keep their places.
+    pub fn subtract(&mut self, earlier: &Self) {
+        let parts = self.parts.values_mut().zip(earlier.parts.values());
+        for (now, before) in parts.chain(self.beside.values_mut().zip(earlier.beside.values())) {
+            now.subtract(before);
+        }
     }
 
     /// A region that is still open ends here, unless it was another process's.

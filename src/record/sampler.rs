@@ -114,18 +114,25 @@ impl Samples {
         }
     }
 
-    /// Shares out the process's CPU time by what was running. With no sample, it all goes to `idle`.
-    pub fn finish(mut self, cpu_time: Duration, idle: Sampled) -> HashMap<Sampled, Time> {
+    /// The time that has been seen, by what was running.
+    pub fn so_far(&mut self) -> HashMap<Sampled, Time> {
         self.threads.iter_mut().for_each(|thread| thread.settle(&mut self.settled));
-        let seen_ns = self.settled.values().map(|time| u128::from(time.ns)).sum::<u128>();
-        if seen_ns == 0 {
-            return [(idle, Time { samples: 0, ns: cpu_time.as_nanos() as u64 })].into();
-        }
-        for time in self.settled.values_mut() {
-            time.ns = (u128::from(time.ns) * cpu_time.as_nanos() / seen_ns) as u64;
-        }
-        self.settled
+        self.settled.clone()
     }
+}
+
+/// Shares out a process's CPU time as what was `seen` of it is shared. With no sample, it all goes to `idle`.
+pub fn share_out(
+    cpu_time: Duration,
+    mut seen: HashMap<Sampled, Time>,
+    idle: Sampled,
+) -> HashMap<Sampled, Time> {
+    let seen_ns = seen.values().map(|time| u128::from(time.ns)).sum::<u128>();
+    if seen_ns == 0 {
+        return [(idle, Time { samples: 0, ns: cpu_time.as_nanos() as u64 })].into();
+    }
+    seen.values_mut().for_each(|time| time.ns = (u128::from(time.ns) * cpu_time.as_nanos() / seen_ns) as u64);
+    seen
 }
 
 impl Thread {

@@ -34,7 +34,7 @@ pub struct Request {
     stream: UnixStream,
 }
 
-fn random_hex() -> io::Result<String> {
+pub fn random_hex() -> io::Result<String> {
     let mut bytes = [0; SECRET_LENGTH / 2];
     getrandom(&mut bytes, GetRandomFlags::empty())?;
     Ok(format!("{:032x}", u128::from_le_bytes(bytes)))

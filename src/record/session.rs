@@ -10,11 +10,13 @@ use super::regions::Regions;
 use super::sampler::Schedule;
 use super::server::{Connection, Request, Server};
 use super::shelf::Shelves;
-use super::totals::Totals;
+use super::snapshot::SnapshotListener;
+use super::totals::{Known, Totals};
 use super::tree::Tree;
 use super::tree_time::CpuTime;
+use super::window::Window;
 use super::{Error, Options, escapes, memory, procfs, unix};
-use crate::profile::{Exit, Gap};
+use crate::profile::{Exit, Gap, Note};
 use crate::runtime::{Newcomer, PrivateFolder, Refusal, Vm};
 use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
@@ -40,6 +42,8 @@ const CLOCK_DUTY: u32 = 50;
 const LISTENER: u64 = 0;
 const CONNECTION: u64 = 1 << 32;
 const TREE: u64 = 2 << 32;
+const WINDOW_ASKED_FOR: u64 = 3 << 32;
+const WINDOW_ENDS: u64 = 4 << 32;
 
 pub struct Session<'a> {
     server: Server,
@@ -58,7 +62,10 @@ pub struct Session<'a> {
     /// When the processes' clocks are next read.
     next_round: Instant,
     refused_settings: Option<String>,
+    known: Known,
     totals: Totals,
+    snapshots: SnapshotListener,
+    window: Option<Window>,
 }
 
 pub struct Ending {
@@ -71,9 +78,10 @@ pub struct Ending {
 
 impl<'a> Session<'a> {
     pub fn new(
-        server: Server,
+        (server, snapshots): (Server, SnapshotListener),
         vms: BTreeMap<u8, Box<dyn Vm>>,
         folder: &'a PrivateFolder,
+        known: Known,
         tree: Tree,
     ) -> io::Result<Self> {
         let session = Self {
@@ -91,10 +99,14 @@ impl<'a> Session<'a> {
             shelves: Shelves::default(),
             next_round: Instant::now(),
             refused_settings: None,
+            known,
             totals: Totals::default(),
+            snapshots,
+            window: None,
         };
         session.watch(&session.server, LISTENER)?;
         session.watch(&session.tree.signals, TREE)?;
+        session.watch(&session.snapshots, WINDOW_ASKED_FOR)?;
         Ok(session)
     }
 
@@ -165,6 +177,11 @@ impl<'a> Session<'a> {
                         .remove(&(about as i32))
                         .into_iter()
                         .try_for_each(|waiting| self.receive(waiting))?,
+                    WINDOW_ASKED_FOR => self.open_window()?,
+                    WINDOW_ENDS => {
+                        let cpu_time = self.tree.time.total(true);
+                        self.close_window(cpu_time)?;
+                    }
                     _ => stop = stop.or(self.tree.pass_signals_on()),
                 }
             }
@@ -355,22 +372,56 @@ impl<'a> Session<'a> {
     }
 
     fn harvest(&mut self, id: i32) -> io::Result<()> {
-        let Some(process) = self.processes.remove(&id) else { return Ok(()) };
+        let Some(mut process) = self.processes.remove(&id) else { return Ok(()) };
         if process.open_names().next().is_some() {
             self.tell_descendants(id);
         }
-        let (reader, cpu_time) = (process.reader.clone(), process.cpu_time());
-        self.totals.add(process.harvest(&self.libraries)?, reader, cpu_time)
+        let mark = process.last_mark()?;
+        self.window
+            .iter_mut()
+            .try_for_each(|window| window.add(id, &process, mark.clone(), &self.libraries))?;
+        let cpu_time = mark.cpu_time;
+        self.totals.add(process.harvest(mark, &self.libraries), process.reader, cpu_time)
     }
 
-    /// Harvests the processes that are left.
-    pub fn finish(mut self) -> io::Result<Totals> {
+    fn open_window(&mut self) -> io::Result<()> {
+        match self.snapshots.accept() {
+            Some(asker) if self.window.is_some() => asker.say_whether_opened(false),
+            Some(asker) => {
+                self.watch(&asker, WINDOW_ENDS)?;
+                self.window = Some(Window::open(asker, &mut self.processes, self.tree.time.total(true))?);
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// `cpu_time` is the tree's so far.
+    fn close_window(&mut self, cpu_time: CpuTime) -> io::Result<()> {
+        let Some(mut window) = self.window.take() else { return Ok(()) };
+        let note = Note::Snapshot { milliseconds: window.opened.elapsed().as_millis() as u64 };
+        // Harvests take time, so all are read first.
+        let marks: Vec<_> = self.processes.iter_mut().map(|(&id, process)| (id, process.mark())).collect();
+        for (id, mark) in marks {
+            window.add(id, &self.processes[&id], mark?, &self.libraries)?;
+        }
+        // A process that went uncounted earlier may be running still.
+        window.totals.gaps.extend(self.totals.gaps.iter().cloned());
+        window.totals.fixed_addresses = self.totals.fixed_addresses;
+        let mut profile = window.totals.take_profile(&self.known, None, cpu_time.since(window.cpu_time));
+        profile.recordings.iter_mut().for_each(|recording| _ = recording.notes.insert(note.clone()));
+        window.asker.send(&profile);
+        Ok(())
+    }
+
+    /// Harvests the processes that are left. `cpu_time` is the tree's.
+    pub fn finish(mut self, cpu_time: CpuTime) -> io::Result<(Totals, Known)> {
+        self.close_window(cpu_time)?;
         if !self.processes.values().all(Process::is_done) {
             self.totals.gaps.insert(Gap::Outlived);
         }
-        self.processes.values_mut().for_each(Process::read_clock);
         self.processes.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|id| self.harvest(id))?;
         self.totals.interrupted = self.tree.pass_signals_on();
-        Ok(self.totals)
+        Ok((self.totals, self.known))
     }
 }

@@ -16,6 +16,15 @@ pub struct CpuTime {
     pub system: Duration,
 }
 
+impl CpuTime {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            user: self.user.saturating_sub(earlier.user),
+            system: self.system.saturating_sub(earlier.system),
+        }
+    }
+}
+
 impl std::ops::AddAssign for CpuTime {
     fn add_assign(&mut self, other: Self) {
         (self.user, self.system) = (self.user + other.user, self.system + other.system);

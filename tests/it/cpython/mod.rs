@@ -12,6 +12,7 @@ mod package;
 mod refusals;
 mod regions;
 mod repeating;
+mod snapshot;
 mod thresholds;
 mod time;
 mod tree;
