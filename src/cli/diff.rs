@@ -3,6 +3,7 @@
 use super::pystats::SizesFrom;
 use super::report::shared::{self, Shared};
 use crate::input::{self, Sizes};
+use crate::profile::{Breakdowns, Recording};
 use crate::query::{self, Compared, Difference, Gate, Limit, Options};
 use crate::render::Format;
 use crate::report::Report;
@@ -72,10 +73,22 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         if costs[0] == costs[1] { base_model.clone() } else { shared.model(costs[1].as_deref())? };
     let models = [base_model, head_model];
     let options = shared.options()?;
-    let wanted = query::breakdowns(&options)?;
-    let (base, head) =
-        rayon::join(|| input::load_with(&paths[0], wanted), || input::load_with(&paths[1], wanted));
-    let mut profiles = [base?, head?];
+    let load = |wanted| {
+        let (base, head) =
+            rayon::join(|| input::load_with(&paths[0], wanted), || input::load_with(&paths[1], wanted));
+        anyhow::Ok([base?, head?])
+    };
+    // The lines behind a change need the largest tables, so those wait until there is one.
+    let for_view = query::breakdowns(&options)?;
+    let with_causes = Breakdowns { sites: true, calls: true, ..for_view };
+    let can_wait =
+        args.fail_over.is_empty() && for_view != with_causes && paths.iter().all(|path| path.is_file());
+    let mut profiles = load(if can_wait { for_view } else { with_causes })?;
+    let sides = [0, 1].map(|side| Compared { name: "", profile: &profiles[side], model: &models[side] });
+    let is_detailed = profiles.iter().flat_map(|profile| &profile.recordings).any(Recording::was_detailed);
+    if can_wait && is_detailed && query::has_notable_change(sides, &shared.scope(&profiles.each_ref())) {
+        profiles = load(with_causes)?;
+    }
     let mut sizes = Sizes::default();
     for ((build, profile), path) in args.sizes.sides()?.iter().zip(&mut profiles).zip(&paths) {
         sizes.apply(build.as_ref(), profile).with_context(|| path.display().to_string())?;
@@ -93,9 +106,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         true => (query::diff(sides, &options)?, true),
         false => query::gate(sides, &gate, &options)?,
     };
-    // The verdict is the first note. A CI log should show it wherever the report goes.
+    // The verdict and its causes are the first notes. A CI log should show them wherever the report goes.
     let is_unseen = !gate.limits.is_empty() && (shared.output.is_some() || shared.format() != Format::Table);
-    let verdict = is_unseen.then(|| Report { notes: report.notes[..1].into(), ..Report::default() });
+    let causes = report.fields["causes"].as_array().map_or(0, Vec::len);
+    let verdict = is_unseen.then(|| Report { notes: report.notes[..=causes].into(), ..Report::default() });
     shared.emit(report, &profiles[1])?;
     verdict.iter().for_each(super::output::print_summary);
     std::mem::forget(profiles);

@@ -128,7 +128,7 @@ impl Args {
             self.inputs.len() <= 2,
             "give one input, or two to compare; to add up dumps, give their folder"
         );
-        ensure!(self.format() != Format::Callgrind, "pystats has no counts by line; choose another --format");
+        ensure!(self.format().is_general(), "pystats has no counts by line; choose another --format");
         if self.inputs.len() == 2 {
             ensure!(self.json_output.is_none(), "--json-output takes one input; write each side on its own");
         } else {

@@ -86,7 +86,7 @@ impl Common {
 }
 
 fn formats() -> impl TypedValueParser<Value = Format> {
-    let formats = Format::value_variants().iter().filter(|&&format| format != Format::Callgrind);
+    let formats = Format::value_variants().iter().filter(|format| format.is_general());
     PossibleValuesParser::new(formats.filter_map(Format::to_possible_value))
         .try_map(|name| Format::from_str(&name, true))
 }

@@ -46,9 +46,7 @@ pub fn attach_sources(
         files.extend(table.rows.each(false).filter_map(|row| row.cell(place).text().map(String::from)));
     }
     let projects: Vec<_> = roots([profile]).into_iter().chain([Path::new(".")]).collect();
-    let libraries = profile.recordings.iter().filter_map(|recording| {
-        Some(Path::new(recording.runtime.path.as_ref()?).parent()?.parent()?.join("lib"))
-    });
+    let libraries = profile.recordings.iter().filter_map(|recording| recording.runtime.library());
     let also = real_paths(also);
     let (mut public, page_readers) = (real_paths(roots([profile])), readers_of_page(page));
     public.extend(real_paths(libraries));

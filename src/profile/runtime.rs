@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 /// One build of one VM. Two builds' counts are never blended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,6 +34,11 @@ pub enum Jit {
 }
 
 impl Runtime {
+    /// The folder of its own library: `lib`, beside the folder of its binary.
+    pub fn library(&self) -> Option<PathBuf> {
+        Some(Path::new(self.path.as_ref()?).parent()?.parent()?.join("lib"))
+    }
+
     /// What tells one build from another.
     pub fn identity(&self) -> (&str, &str, Option<&str>, Option<&str>) {
         (&self.vm, &self.version, self.variant.as_deref(), self.build.as_deref())

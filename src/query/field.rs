@@ -44,6 +44,8 @@ fields! {
     DataSize: "data_size", "Data size", Number;
     UnitCost: "unit_cost", "Unit cost", Number;
     Cost: "cost", "Cost", Number, Cost;
+    Inclusive: "inclusive", "Inclusive", Number, Inclusive;
+    Calls: "calls", "Calls", Number;
     OwnCost: "own_cost", "Not in inner", Number;
     Share: "self", "Self", Percent;
     ShareWithInner: "share", "Share", Percent;
@@ -98,6 +100,8 @@ impl Field {
         Some(match self {
             Self::Cost => SortKey::Cost,
             Self::Count => SortKey::Count,
+            Self::Inclusive => SortKey::Inclusive,
+            Self::Calls => SortKey::Calls,
             Self::Instructions => SortKey::Instructions,
             Self::Syscalls => SortKey::Syscalls,
             Self::TimeShare => SortKey::Time,
@@ -185,6 +189,11 @@ impl Field {
             Self::DataSize => each(row.data_bytes, row.count()),
             Self::UnitCost => each(row.cost, row.count()),
             Self::Cost => rounded_for(for_people, row.cost),
+            Self::Inclusive if is_summed => Cell::Blank,
+            Self::Inclusive => row.inclusive.into(),
+            Self::Calls => {
+                row.calls.map_or(if row.inclusive.is_some() { Cell::Blank } else { Cell::Missing }, whole)
+            }
             Self::OwnCost => rounded_for(for_people, row.own_cost),
             Self::Share | Self::ShareWithInner => share(table.total).into(),
             Self::Bar => share(table.largest).filter(|_| !is_summed).map_or(Cell::Blank, Cell::from),

@@ -2,13 +2,15 @@
 
 use super::amount::Amount;
 use super::measure::{CountAndCost, Measure, add_known};
-use super::priced::{Priced, PricedOp, UNKNOWN_FILE};
+use super::priced::{Priced, PricedOp, UNKNOWN_FILE, add_machine_work};
 use crate::profile::packing::{put, put_tally, take, take_tally};
 use crate::profile::{Function, Id, Metric, OpId, Place, Tally, TraceId};
 use std::hash::{Hash, Hasher};
 
 /// The bytes of facts up to which a row grows by no more than it must.
 const SMALL: usize = 1024;
+/// In place of a part: the figures that follow are from the call tree, and of no op.
+const CALLED: u64 = 6;
 
 /// What a row is about. Each view fills the fields that it needs; their order is the order by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,6 +121,22 @@ impl Group {
         put_tally(&mut self.packed, tally);
     }
 
+    /// Adds figures from the call tree: calls, inclusive instructions, and those of other code that it is charged.
+    pub fn push_called(&mut self, calls: Option<u128>, inclusive: Option<u128>, charged: u128) {
+        let figures = [
+            (Metric::Count, calls),
+            (Metric::OwnInstructions, inclusive),
+            (Metric::CalledInstructions, Some(charged)),
+        ];
+        let narrow = |figure: u128| u64::try_from(figure).unwrap_or(u64::MAX);
+        let tally = figures
+            .into_iter()
+            .fold(Tally::default(), |tally, (metric, figure)| tally.with(metric, figure.map(narrow)));
+        let mut called = Self { packed: vec![0, CALLED as u8], rest: None };
+        put_tally(&mut called.packed, &tally);
+        self.take_from(&mut called);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.packed.is_empty() && self.rest.is_none()
     }
@@ -140,22 +158,30 @@ impl Group {
         other.rest.iter().for_each(|rest| self.add_rest(rest));
     }
 
-    /// Each fact of an op that `priced` has.
-    fn parts<'p, 'a>(&self, priced: &'p Priced<'a>) -> impl Iterator<Item = (&'p PricedOp<'a>, Part, Tally)> {
+    /// Each fact of an op. Those from the call tree go to `called`.
+    fn parts<'p, 'a>(
+        &self,
+        priced: &'p Priced<'a>,
+        mut called: impl FnMut(&Tally),
+    ) -> impl Iterator<Item = (&'p PricedOp<'a>, Part, Tally)> {
         let mut rest = &self.packed[..];
         std::iter::from_fn(
             #[inline(always)]
-            move || {
-                let (op, part) = (priced.op(OpId::at(take(&mut rest)? as usize))?, take(&mut rest)?);
+            move || loop {
+                let (op, part, tally) = (take(&mut rest)?, take(&mut rest)?, take_tally(&mut rest)?);
                 let part = match (part & 7, part >> 3) {
                     (0, _) => Part::Whole,
                     (1, _) => Part::Site,
                     (2, _) => Part::Step,
                     (3, _) => Part::Exits,
                     (4, index) => Part::StepOfTrace(index as u32),
-                    (_, second) => Part::Pair(OpId::at(second as usize)),
+                    (5, second) => Part::Pair(OpId::at(second as usize)),
+                    _ => {
+                        called(&tally);
+                        continue;
+                    }
                 };
-                Some((op, part, take_tally(&mut rest)?))
+                return Some((priced.op(OpId::at(op as usize))?, part, tally));
             },
         )
     }
@@ -167,26 +193,15 @@ impl Group {
         sums: &mut S,
         mut sum_for: impl FnMut(&mut S, OpId, Part) -> &mut Measure,
     ) {
-        for (op, part, tally) in self.parts(priced) {
-            let sum = sum_for(sums, op.id, part);
-            match part {
-                Part::Whole => *sum += &op.measure,
-                Part::Site => op.add(sum, &tally, false, priced.are_sites_timed),
-                Part::Step => op.add(sum, &tally, true, priced.are_sites_timed),
-                Part::StepOfTrace(_) => op.add(sum, &tally, true, op.is_timed_by_site),
-                Part::Exits => sum.exits += u128::from(tally[Metric::Misses]),
-                Part::Pair(second) => {
-                    add_known(&mut sum.cost, cost_of_pair(priced, op, second, &tally));
-                    sum.add_figure(Metric::Count, tally[Metric::Count].into());
-                }
-            }
+        for (op, part, tally) in self.parts(priced, |_| {}) {
+            add_part(priced, op, part, &tally, sum_for(sums, op.id, part));
         }
     }
 
     /// Like [`Self::by_op`], but much quicker.
     pub fn costs_by_op(&self, priced: &Priced) -> Vec<(OpId, CountAndCost)> {
         let mut sums = Vec::<(_, CountAndCost)>::with_capacity(12);
-        for (op, part, tally) in self.parts(priced) {
+        for (op, part, tally) in self.parts(priced, |_| {}) {
             let (count, cost) = match part {
                 Part::Exits => continue,
                 Part::Whole => op.measure.count_and_cost(),
@@ -206,7 +221,18 @@ impl Group {
 
     pub fn measure(&self, priced: &Priced) -> Measure {
         let mut sum = self.rest.as_deref().copied().unwrap_or_default();
-        self.add_parts(priced, &mut sum, |sum, _, _| sum);
+        let mut called = None;
+        let add_called = |tally: &Tally| called = called.map_or(Some(*tally), |sum: Tally| sum.plus(tally));
+        self.parts(priced, add_called)
+            .for_each(|(op, part, tally)| add_part(priced, op, part, &tally, &mut sum));
+        if let Some(called) = called {
+            add_known(&mut sum.calls, called.get(Metric::Count).map(u128::from));
+            add_known(&mut sum.inclusive, called.get(Metric::OwnInstructions).map(Amount::whole));
+            add_machine_work(
+                &mut sum,
+                &Tally::default().with(Metric::CalledInstructions, called[Metric::CalledInstructions]),
+            );
+        }
         sum
     }
 
@@ -232,4 +258,19 @@ impl Group {
 fn cost_of_pair(priced: &Priced, first: &PricedOp, second: OpId, tally: &Tally) -> Option<Amount> {
     let cost = |op: &PricedOp| Some(op.measure.cost?.scaled(tally[Metric::Count].into(), op.measure.count()));
     Some(cost(first)? + cost(priced.op(second)?)?)
+}
+
+#[inline]
+fn add_part(priced: &Priced, op: &PricedOp, part: Part, tally: &Tally, sum: &mut Measure) {
+    match part {
+        Part::Whole => *sum += &op.measure,
+        Part::Site => op.add(sum, tally, false, priced.are_sites_timed),
+        Part::Step => op.add(sum, tally, true, priced.are_sites_timed),
+        Part::StepOfTrace(_) => op.add(sum, tally, true, op.is_timed_by_site),
+        Part::Exits => sum.exits += u128::from(tally[Metric::Misses]),
+        Part::Pair(second) => {
+            add_known(&mut sum.cost, cost_of_pair(priced, op, second, tally));
+            sum.add_figure(Metric::Count, tally[Metric::Count].into());
+        }
+    }
 }

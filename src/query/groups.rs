@@ -6,10 +6,12 @@ use super::measure::Measure;
 use super::options::{Grouping, View};
 use super::priced::{MACHINE_METRICS, Priced, PricedOp, SiteFact, add_machine_work};
 use super::regions::regions;
-use crate::profile::{Id, Metric, Place, Tally, TierKind, TraceId};
+use super::tree::{Line, Sums};
+use crate::profile::{Callee, Id, Metric, Place, Tally, TierKind, TraceId};
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexMap;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// The file of the rows for work that no source line set off.
 pub const RUNTIME_FILE: &str = "<runtime>";
@@ -45,6 +47,7 @@ impl<'a> Grouper<'_, 'a> {
             }
             View::Activities => whole_ops(&|_| Some(Subject::named("ops", RowKind::Plain))),
             View::Functions | View::Lines => self.places(view, &mut rows),
+            View::Calls => {}
             View::Sites => self.sites(&mut rows),
             View::Pairs => self.pairs(&mut rows),
             View::Traces => self.traces(&mut rows),
@@ -61,7 +64,7 @@ impl<'a> Grouper<'_, 'a> {
                 View::Activities => Subject::named(name, RowKind::Plain),
                 _ if !sum.is_any() => continue,
                 View::Ops | View::Classes => Subject::named(name, RowKind::Activity),
-                View::Functions | View::Lines => self.runtime_row(name),
+                View::Functions | View::Lines if priced.scope.only.is_empty() => self.runtime_row(name),
                 _ => break,
             };
             rows.entry(subject).or_default().add_rest(sum);
@@ -106,19 +109,62 @@ impl<'a> Grouper<'_, 'a> {
             let line = |place: Place| place.line.filter(|_| view == View::Lines);
             Some((fact.site.place.map(|place| (place.function, line(place))), part_of(fact)))
         };
-        self.add_sites(rows, key, |fact| {
-            let place = Subject::at(fact.site.place, self.priced);
-            match (view, self.by) {
-                (View::Lines, _) => place,
-                (_, Grouping::File) => Subject { file: place.file, ..Subject::default() },
-                (_, Grouping::Package) => {
-                    let package = place.function.and_then(|function| function.package.as_deref());
-                    Subject::named(package.unwrap_or("(no package)"), RowKind::Plain)
-                }
-                _ => Subject { line: place.function.and_then(|function| function.first_line), ..place },
-            }
-        });
+        self.add_sites(rows, key, |fact| self.row_of(view, fact.site.place));
         self.add_unplaced(rows, &self.priced.ran().map(|op| &op.measure).sum(), &placed);
+        self.add_called(view, rows);
+    }
+
+    fn row_of(&self, view: View, place: Option<Place>) -> Subject<'a> {
+        let place = Subject::at(place, self.priced);
+        match (view, self.by) {
+            (View::Lines, _) => place,
+            (_, Grouping::File) => Subject { file: place.file, ..Subject::default() },
+            (_, Grouping::Package) => {
+                let package = place.function.and_then(|function| function.package.as_deref());
+                Subject::named(package.unwrap_or("(no package)"), RowKind::Plain)
+            }
+            _ => Subject { line: place.function.and_then(|function| function.first_line), ..place },
+        }
+    }
+
+    /// Adds what the call tree knows of each function or line.
+    fn add_called(&self, view: View, rows: &mut Groups<'a>) {
+        let (priced, Some(tree)) = (self.priced, self.priced.tree()) else { return };
+        let row_of = |(function, line)| self.row_of(view, Some(Place { function, offset: 0, line }));
+        let mut lines = BTreeMap::<Line, [u128; 2]>::new();
+        for (_, place, tally) in priced.charges().filter(|(context, ..)| priced.is_selected(*context)) {
+            lines.entry((place.function, place.line)).or_default()[0] +=
+                u128::from(tally[Metric::CalledInstructions]);
+        }
+        if priced.has_inclusive_costs() && view == View::Lines {
+            let beneath =
+                tree.beneath_lines().into_iter().filter(|(line, _)| priced.in_scope[line.0.index()]);
+            beneath.for_each(|(line, beneath)| lines.entry(line).or_default()[1] = beneath);
+        }
+        for (line, [charged, beneath]) in lines {
+            let beneath = (beneath > charged).then(|| beneath - charged);
+            rows.entry(row_of(line)).or_default().push_called(None, beneath, charged);
+        }
+        if priced.has_inclusive_costs() && view == View::Functions {
+            let mut indices = vec![None; priced.in_scope.len()];
+            for (_, call, _) in tree.iter() {
+                if let Callee::Function(function) = call.callee
+                    && priced.in_scope[function.index()]
+                    && indices[function.index()].is_none()
+                {
+                    let row = rows.entry(row_of((function, None)));
+                    indices[function.index()] = Some(row.index());
+                    row.or_default();
+                }
+            }
+            let mut sums = vec![None::<Sums>; rows.len()];
+            let row = |callee: Callee| indices[callee.function()?.index()];
+            tree.each_once(row, |row, _, more| *sums[row].get_or_insert_default() += more);
+            for (group, sums) in rows.values_mut().zip(sums).filter_map(|(group, sums)| Some((group, sums?)))
+            {
+                group.push_called(Some(sums.calls), Some(sums.inclusive), 0);
+            }
+        }
     }
 
     /// A row for the instructions of `all` that a breakdown lacks, so that it still adds up.
@@ -274,6 +320,15 @@ pub fn one_per_line(rows: &mut Groups, priced: &Priced) {
     for shared in shared {
         let kept = shared.iter().copied().min_by_key(|&index| Reverse(rows[index].measure(priced).count()));
         let mut all = Group::default();
+        if priced.has_inclusive_costs() {
+            // One of them most likely called the others, so their inclusive costs overlap.
+            let sums: Vec<_> = shared.iter().map(|&index| rows[index].measure(priced)).collect();
+            let inclusive = |sum: &Measure| sum.cost.unwrap_or_default() + sum.inclusive.unwrap_or_default();
+            let (greatest, together): (_, Measure) = (sums.iter().map(inclusive).max(), sums.iter().sum());
+            let mut overlap = Measure::default();
+            overlap.inclusive = greatest.max(together.cost).map(|greatest| greatest - inclusive(&together));
+            all.add_rest(&overlap);
+        }
         shared.iter().for_each(|&index| all.absorb(std::mem::take(&mut rows[index])));
         rows[kept.unwrap_or(shared[0])] = all;
     }

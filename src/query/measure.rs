@@ -13,6 +13,9 @@ pub struct Measure {
     pub cost: Option<Amount>,
     /// The part of a region's cost that is in no region inside it.
     pub own_cost: Option<Amount>,
+    /// The cost with that of the functions called. That of several rows overlaps, and is never shown.
+    pub inclusive: Option<Amount>,
+    pub calls: Option<u128>,
     /// Bytes of machine code over the `sized` executions.
     pub bytes: Option<Amount>,
     pub data_bytes: Option<Amount>,
@@ -40,6 +43,8 @@ impl AddAssign<&Self> for Measure {
         other.metrics.iter().for_each(|metric| self.sums[metric as usize] += other[metric]);
         add_known(&mut self.cost, other.cost);
         add_known(&mut self.own_cost, other.own_cost);
+        add_known(&mut self.inclusive, other.inclusive);
+        add_known(&mut self.calls, other.calls);
         add_known(&mut self.bytes, other.bytes);
         add_known(&mut self.data_bytes, other.data_bytes);
         self.sized += other.sized;
@@ -109,6 +114,8 @@ impl Measure {
     pub fn get(&self, key: SortKey) -> Option<Amount> {
         let whole = match key {
             SortKey::Cost => return self.cost,
+            SortKey::Inclusive => return self.inclusive,
+            SortKey::Calls => self.calls,
             SortKey::Size => return mean(self.bytes, self.sized),
             SortKey::Count => Some(self.count()),
             SortKey::Instructions => self.instructions(),
@@ -130,7 +137,8 @@ impl Measure {
 
     /// No executions, of which the same things are known.
     pub fn emptied(&self) -> Self {
-        Self { metrics: self.metrics, cost: self.cost.and(Some(Amount::ZERO)), ..Self::default() }
+        let [cost, inclusive] = [self.cost, self.inclusive].map(|known| known.and(Some(Amount::ZERO)));
+        Self { metrics: self.metrics, cost, inclusive, calls: self.calls.and(Some(0)), ..Self::default() }
     }
 }
 

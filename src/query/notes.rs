@@ -11,7 +11,7 @@ use super::priced::Priced;
 use super::selection::region_names;
 use super::uncounted::{self, seconds};
 use super::words::{counted, list, percent, whole};
-use crate::profile::{Exit, Gap, Jit, Metric, Phase, Profile, Run, Tier, TierKind, Worded};
+use crate::profile::{Callee, Exit, Gap, Jit, Metric, Phase, Profile, Run, Tier, TierKind, Worded};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -165,7 +165,10 @@ pub fn about_costs(priced: &Priced) -> Vec<String> {
     {
         notes.push(format!("The table was made for {other}."));
     }
-    let outside = priced.rest().instructions().filter(|&outside| outside > 0 && priced.activities.is_empty());
+    let outside = priced
+        .rest()
+        .instructions()
+        .filter(|&outside| outside > 0 && priced.activities.is_empty() && priced.scope.only.is_empty());
     let all = priced.sums.iter().chain(priced.beside_ops.values()).sum::<Measure>().instructions();
     notes.extend(outside.zip(all).and_then(|(outside, all)| ratio(outside, all)).map(|share| {
         format!(
@@ -246,6 +249,9 @@ pub fn about_recording(priced: &Priced) -> Vec<String> {
     }
     notes.extend(about_idling(priced));
     notes.extend(about_other_threads(priced));
+    if priced.recording.calls.items().iter().any(|call| call.callee == Callee::Folded) {
+        notes.push("The tree of calls was full. The calls under `(folded)` are counted, and their cost is their callers'.".into());
+    }
     notes
 }
 

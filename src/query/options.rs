@@ -19,6 +19,8 @@ pub struct Options {
     pub sort: Option<SortKey>,
     /// How many rows to show, or 0 for all. By default only a brief medium cuts any off.
     pub top: Option<usize>,
+    /// The function whose callers and callees to show, in place of the tree of calls.
+    pub function: Option<String>,
     /// Rows to show past the cut-off.
     pub keep: Vec<Pattern>,
     /// What the report's format can hold.
@@ -52,6 +54,8 @@ pub enum View {
     Functions,
     /// Each source line (needs --detail)
     Lines,
+    /// The tree of calls; with --function, one function's callers and callees (needs --detail)
+    Calls,
     /// Hits, misses and unspecialized runs of each family, and the worst sites
     Specialization,
     /// Each instruction that missed or stayed unspecialized (needs --detail)
@@ -137,6 +141,10 @@ pub enum SortKey {
     Cost,
     /// Executions
     Count,
+    /// Cost, with that of the functions called
+    Inclusive,
+    /// Calls of a function
+    Calls,
     /// Machine instructions, with those of the functions called
     Instructions,
     /// System calls

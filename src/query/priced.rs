@@ -7,14 +7,19 @@ use super::measure::{Measure, add_known};
 use super::options::Scope;
 use super::refusal::{Result, refuse};
 use super::selection::{Selection, best_basis, select};
+use super::tree::{Asker, Tree, askers};
 use super::words::list;
 use crate::profile::{
-    ContextId, Id, Metric, Metrics, OpFacts, OpId, Phase, Profile, Role, Site, Step, Tally, Tier, TierKind,
+    ContextId, Id, Metric, Metrics, OpFacts, OpId, Phase, Place, Profile, Role, Site, Step, Tally, Tier,
+    TierKind,
 };
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The file of a uop that came from no known instruction.
 pub const UNKNOWN_FILE: &str = "<unknown>";
+/// The activity that, under `--only`, holds what the scope asked of libraries and the runtime.
+const ASKED_OF_OTHER_CODE: &str = "asked of other code";
 /// What counting machine instructions records.
 pub const MACHINE_METRICS: [Metric; 3] =
     [Metric::OwnInstructions, Metric::CalledInstructions, Metric::Syscalls];
@@ -139,7 +144,10 @@ pub struct Priced<'a> {
     /// The size of each op, by id, whether it ran or not.
     pub sizes: Vec<Option<u64>>,
     /// For each function, whether the scope has its file.
-    in_scope: Vec<bool>,
+    pub in_scope: Vec<bool>,
+    tree: OnceCell<Tree<'a>>,
+    /// Under `--only`, the line in the scope that asked for each call.
+    askers: Vec<Option<Asker>>,
     /// Whether every op's time is known by site. A line's time in one tier alone would pass for all of it.
     pub are_sites_timed: bool,
     /// The work that belongs to no op, where the model has a cost for it and the scope a place.
@@ -240,9 +248,14 @@ impl<'a> Priced<'a> {
             model,
             best,
             ops,
+            tree: OnceCell::new(),
+            askers: Vec::new(),
             activities: Vec::new(),
             total: Measure::default(),
         };
+        if !scope.only.is_empty() && priced.has_tree() {
+            priced.askers = askers(recording, &priced.in_scope);
+        }
         let mut measures = vec![Measure::default(); priced.ops.len()];
         let mut activities = BTreeMap::new();
         priced.each_total(
@@ -258,6 +271,11 @@ impl<'a> Priced<'a> {
             .filter(|(phase, sum)| sum.is_any() || (phase.is_some() && sum.instructions().is_some()));
         let activities = activities.map(|(phase, sum)| (activity_name(phase), sum));
         priced.activities = activities.collect();
+        if !scope.only.is_empty() {
+            let all: Measure =
+                priced.activities.drain(..).map(|(_, sum)| sum).collect::<Vec<_>>().iter().sum();
+            priced.activities.extend(all.is_any().then_some((ASKED_OF_OTHER_CODE, all)));
+        }
         priced.total =
             priced.ran().map(|op| &op.measure).chain(priced.activities.iter().map(|(_, sum)| sum)).sum();
         priced
@@ -270,6 +288,9 @@ impl<'a> Priced<'a> {
         mut visit: impl FnMut(ContextId, Option<OpId>, &dyn Fn(&mut Measure)),
     ) {
         if !self.scope.only.is_empty() {
+            for (context, _, tally) in self.charges().filter(|(context, ..)| has(*context)) {
+                visit(context, None, &|sum| add_machine_work(sum, &tally));
+            }
             return self.each_site_in(has, |SiteFact { context, step, op, tally, .. }| {
                 visit(context, Some(op.id), &|sum| op.add(sum, tally, step.is_some(), self.are_sites_timed));
             });
@@ -284,6 +305,36 @@ impl<'a> Priced<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// Under `--only`, the instructions that code in the scope asked of other code, and where it did.
+    pub fn charges(&self) -> impl Iterator<Item = (ContextId, Place, Tally)> {
+        self.recording.by_call.iter().take_while(|_| !self.askers.is_empty()).filter_map(|fact| {
+            let asker = self.askers[fact.key.index()].filter(|asker| asker.is_charged)?;
+            let instructions = fact.tally[Metric::OwnInstructions];
+            Some((fact.context, asker.place, Tally::default().with(Metric::CalledInstructions, instructions)))
+        })
+    }
+
+    /// Whether it has a call tree whose figures are costs.
+    pub fn has_tree(&self) -> bool {
+        self.recording.breakdowns.calls && self.costs_instructions() && self.scope.tier.is_none()
+    }
+
+    pub fn tree(&self) -> Option<&Tree<'a>> {
+        self.has_tree().then(|| self.tree.get_or_init(|| Tree::new(self)))
+    }
+
+    /// Whether the tree's figures add up with the ops'.
+    pub fn has_inclusive_costs(&self) -> bool {
+        self.has_tree() && self.costs_plain_instructions()
+    }
+
+    /// Whether every op costs its instructions, and no more.
+    pub fn costs_plain_instructions(&self) -> bool {
+        self.basis() == Some(Basis::Instructions)
+            && self.model.extra.is_empty()
+            && self.model.ignore.is_empty()
     }
 
     /// Visits every site and step of a trace that ran in the scope.

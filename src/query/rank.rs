@@ -66,9 +66,18 @@ pub fn table<'a>(
     let all_time = priced.all_time();
     let yardsticks =
         Yardsticks { lead, total: total.get(lead).unwrap_or_default(), largest, all_time, firsts, options };
+    let has_packages = priced.recording.functions.items().iter().any(|function| function.package.is_some());
     let last_sum = Default::default();
-    let mut ranking =
-        Ranking { priced: priced.clone(), request, yardsticks, nests_regions, groups, shown, last_sum };
+    let mut ranking = Ranking {
+        priced: priced.clone(),
+        request,
+        yardsticks,
+        nests_regions,
+        has_packages,
+        groups,
+        shown,
+        last_sum,
+    };
     let mut table = Table { columns: ranking.columns(&layout), ..request.table(&priced.label, options) };
     let is_timed_by_place = matches!(view, View::Functions | View::Lines) && total.metrics.has(Metric::Ns);
     if matches!(view, View::Ops | View::Classes) || is_timed_by_place {
@@ -91,6 +100,7 @@ struct Ranking<'a> {
     request: Request,
     yardsticks: Yardsticks<'a>,
     nests_regions: bool,
+    has_packages: bool,
     groups: Groups<'a>,
     /// The indices of the groups to show, in order.
     shown: Vec<usize>,
@@ -118,7 +128,9 @@ impl<'a> Ranking<'a> {
         match field {
             Field::Tier => has_room && total.in_jit > 0,
             Field::RowKind | Field::TimeNs => false,
-            Field::Package => has_room || by == Grouping::Package,
+            Field::Package => by == Grouping::Package || (has_room && self.has_packages),
+            Field::Inclusive | Field::Calls if !self.priced.has_inclusive_costs() => false,
+            _ if field.is_time() && !self.yardsticks.all_time.metrics.has(Metric::Ns) => false,
             Field::Step => has_room,
             Field::UnitCost => !costs_are(Basis::Size) && basis != Some(Basis::Count),
             Field::OwnCost => self.nests_regions,

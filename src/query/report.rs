@@ -9,9 +9,9 @@ use super::refusal::{Result, refuse};
 use super::request::Request;
 use super::selection::Selection;
 use super::words::list;
-use super::{notes, rank};
+use super::{calls, notes, rank};
 use crate::profile::{Metric, Phase, Profile, Recording, Tier, Worded};
-use crate::report::{Cell, Report, Stream, Table};
+use crate::report::{Cell, Meaning, Report, Stream, Table};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -38,7 +38,14 @@ pub fn report<'a>(
                 report.notes.extend((!request.is_extra).then(|| format!("{} {lack}.", priced.label)));
                 continue;
             }
-            let (mut table, is_sorted) = rank::table(&priced, request, options);
+            if let Some(name) = &options.function {
+                report.tables.extend(calls::neighbours(&priced, name, request, options)?.map(Into::into));
+                continue;
+            }
+            let (mut table, is_sorted) = match request.view {
+                View::Calls => (calls::tree(None, &priced, &priced.label, request, options), true),
+                _ => rank::table(&priced, request, options),
+            };
             let was_asked = !request.is_extra || options.view.is_none();
             sorted.extend(
                 table
@@ -54,6 +61,9 @@ pub fn report<'a>(
                 continue;
             }
             report.tables.push(table);
+            if options.medium.annotates_code && request.view == View::Lines && priced.has_inclusive_costs() {
+                report.tables.push(calls::graph(&priced).into());
+            }
         }
     }
     Request::require_order(&sorted, options)?;
@@ -125,12 +135,11 @@ fn annotate(
     if ranks_ops {
         table.notes.extend(notes::about_tiers(priced));
     }
-    if request.layout.lead() == SortKey::Cost {
+    if matches!(request.layout.lead(), SortKey::Cost | SortKey::Inclusive) {
         table.notes.extend(notes::about_costs(priced));
     }
-    let time =
-        request.layout.labels.len() + request.layout.figures().take_while(|field| !field.is_time()).count();
-    if table.total.iter().any(|total| total.cell(time).number().is_some()) {
+    let time = table.place_of(Meaning::Time);
+    if table.total.as_ref().zip(time).is_some_and(|(total, time)| total.cell(time).number().is_some()) {
         table.notes.extend(notes::about_time(priced));
     }
     table.notes.extend(cycles.iter().filter(|_| ranks_ops).map(|(_, note)| note.clone()));

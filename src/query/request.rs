@@ -16,8 +16,10 @@ use clap::ValueEnum;
 pub fn breakdowns(options: &Options) -> Result<Breakdowns> {
     let requests = Request::all(options)?;
     let has = |view| requests.iter().any(|request| request.view == view);
-    let sites = requests.iter().any(|request| request.view.is_by_site()) || !options.scope.only.is_empty();
-    Ok(Breakdowns { sites, pairs: has(View::Pairs), natives: has(View::Native), calls: false })
+    let calls =
+        [View::Functions, View::Lines, View::Calls].into_iter().any(has) || !options.scope.only.is_empty();
+    let sites = calls || requests.iter().any(|request| request.view.is_by_site());
+    Ok(Breakdowns { sites, pairs: has(View::Pairs), natives: has(View::Native), calls })
 }
 
 /// One table to make for each runtime.
@@ -38,9 +40,16 @@ impl Request {
     pub fn all(options: &Options) -> Result<Vec<Self>> {
         let medium = options.medium;
         let view = match (options.view, options.by) {
-            _ if medium.annotates_code && (options.top > Some(0) || options.sort.is_some()) => {
+            _ if medium.is_narrow() && options.function.is_some() => {
+                return refuse("this format holds every function; leave out --function");
+            }
+            (None | Some(View::Calls), _) if options.function.is_some() => View::Calls,
+            _ if options.function.is_some() => return refuse("--function goes with --view calls"),
+            _ if medium.is_narrow() && (options.top > Some(0) || options.sort.is_some()) => {
                 return refuse("this format holds every row, in its own order; leave out --top and --sort");
             }
+            (None | Some(View::Calls), _) if medium.holds_stacks => View::Calls,
+            _ if medium.holds_stacks => return refuse("this format has only the view `calls`"),
             (None | Some(View::Lines), _) if medium.annotates_code => View::Lines,
             (Some(view), _) if medium.annotates_code && view != View::Native => {
                 return refuse("this format has only the views `lines` and `native`");
@@ -105,6 +114,12 @@ impl Request {
         {
             sum.add_figure(Metric::Misses, 0);
         }
+        if matches!(self.view, View::Functions | View::Lines) && priced.has_inclusive_costs() {
+            // A line's group has only what is beneath it, and a function's all of its inclusive cost.
+            let cost = *sum.cost.get_or_insert_default();
+            let beneath = sum.inclusive.filter(|_| self.view == View::Lines).unwrap_or_default();
+            sum.inclusive = sum.inclusive.filter(|_| self.view == View::Functions).or(Some(cost + beneath));
+        }
         let recorded = if self.view.is_by_site() {
             priced.recording.by_site.metrics()
         } else {
@@ -137,6 +152,7 @@ impl Request {
             }
             Field::InJit | Field::HitRate | Field::OfFirst | Field::CodeSize | Field::Length => true,
             Field::CalledShare | Field::SizeCost | Field::OwnCost => true,
+            Field::Calls | Field::Inclusive => field.sort_key() != Some(self.sort),
             Field::Syscalls => self.sort != SortKey::Syscalls,
             _ => false,
         }
@@ -153,6 +169,7 @@ impl Request {
             (View::Functions, Grouping::Package, _) => "Packages",
             (View::Functions, ..) => "Functions",
             (View::Lines, ..) => "Lines",
+            (View::Calls, ..) => "Calls",
             (View::Specialization, ..) => "Specialization",
             (View::Sites, _, SortKey::Unspecialized) => "Sites that stay unspecialized",
             (View::Sites, ..) => "Worst sites",
@@ -205,6 +222,9 @@ impl Request {
                 "`opcost run --light` samples time, by op on every runtime and by line on some"
             }
             Some(SortKey::Misses) => "`opcost run --detail` records them",
+            Some(SortKey::Inclusive | SortKey::Calls) => {
+                "`opcost run --detail` records calls, with instructions as the cost"
+            }
             Some(SortKey::Instructions | SortKey::Syscalls) => "`opcost run` counts them without --light",
             Some(_) => "sort by another key",
         };

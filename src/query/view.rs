@@ -71,7 +71,10 @@ impl View {
                     (_, Grouping::Package) => &[Package],
                     _ => &[Function, Package, File, Line],
                 },
-                &[Count, Cost, Share, Bar, Misses, InJit, TimeShare, TimeError],
+                match self {
+                    Self::Lines => &[Count, Cost, Share, Bar, Inclusive, Misses, InJit, TimeShare, TimeError],
+                    _ => &[Count, Cost, Share, Bar, Inclusive, Calls, Misses, InJit, TimeShare, TimeError],
+                },
                 &[Cumulative, Unspecialized, Exits, Samples, TimeNs],
             ),
             Self::Specialization => {
@@ -89,6 +92,7 @@ impl View {
                 &[Cost, Compiled, Samples, TimeNs],
             ),
             Self::Exits => (&[Name, File, Line, Function, Trace, Step], &[Exits, ExitRate, Share], &[Count]),
+            Self::Calls => (&[Function, File, Line], &[Inclusive], &[]),
             Self::Regions => (&[Name], &[Count, Cost, ShareWithInner, Bar, OwnCost], &[Misses, InJit]),
             Self::Activities => (&[Name], &[Cost, Share, Bar], &[]),
             Self::Native => (&[Function, Library], &[Cost, Share, Cumulative, Bar], &[]),
@@ -101,6 +105,7 @@ impl View {
             Self::Specialization | Self::Sites => {
                 (&[Instructions], &[SortKey::Misses, SortKey::Unspecialized, SortKey::Count])
             }
+            Self::Calls => (&[], &[SortKey::Inclusive, SortKey::Calls]),
             Self::Pairs => (&[], &[SortKey::Count, SortKey::Cost]),
             Self::Traces => (OF_CODE, &[SortKey::Cost, SortKey::Count, SortKey::Entries, SortKey::Exits]),
             Self::Exits => (&[], &[SortKey::Exits, SortKey::Count]),
@@ -153,18 +158,22 @@ impl View {
             Self::Regions if region_names(recording).next().is_none() => {
                 "has no regions; mark one in the program and record it again"
             }
-            Self::Activities | Self::Native if !priced.has(Basis::Instructions) => NO_INSTRUCTIONS,
-            Self::Activities | Self::Native if !priced.costs_instructions() => {
+            Self::Activities | Self::Native | Self::Calls if !priced.has(Basis::Instructions) => {
+                NO_INSTRUCTIONS
+            }
+            Self::Calls if !recording.breakdowns.calls => {
+                "has no tree of calls; record it with `opcost run --detail`"
+            }
+            Self::Calls if priced.costs_instructions() && !priced.has_inclusive_costs() => {
+                "has its calls for no one op; leave out --tier, --ignore, --extra and any cost file"
+            }
+            Self::Activities | Self::Native | Self::Calls if !priced.costs_instructions() => {
                 "has this view in instructions alone; use --cost instructions"
             }
             Self::Activities | Self::Native if !scope.is_unfiltered() => {
                 "has this view for no one file or tier; leave out --only and --tier"
             }
-            Self::Native
-                if priced.basis().is_none()
-                    || !priced.model.extra.is_empty()
-                    || !priced.model.ignore.is_empty() =>
-            {
+            Self::Native if !priced.costs_plain_instructions() => {
                 "has its C functions for no one op; leave out --ignore, --extra and any cost file"
             }
             Self::Native if !recording.breakdowns.natives => {
@@ -186,6 +195,8 @@ impl Layout {
 
     /// The orders that it has figures for.
     pub fn sort_keys(&self) -> impl Iterator<Item = SortKey> {
-        self.figures().filter_map(Field::sort_key).chain([SortKey::Name])
+        // A tree has one order.
+        let is_tree = self.lead() == SortKey::Inclusive;
+        self.figures().filter_map(Field::sort_key).chain((!is_tree).then_some(SortKey::Name))
     }
 }

@@ -3,6 +3,7 @@
 mod bars;
 mod callgrind;
 mod csv;
+mod folded;
 mod html;
 mod json;
 mod layout;
@@ -31,17 +32,25 @@ pub enum Format {
     Html,
     /// Costs by line or native function, for callgrind_annotate and KCachegrind
     Callgrind,
+    /// The tree of calls as stacks, for inferno, speedscope and flamegraph.pl
+    Folded,
 }
 
 impl Format {
     /// What it can hold, for a query to know.
     pub fn medium(self) -> Medium {
         Medium {
-            for_programs: matches!(self, Self::Json | Self::Csv | Self::Callgrind),
+            for_programs: matches!(self, Self::Json | Self::Csv | Self::Callgrind | Self::Folded),
             nests: matches!(self, Self::Json | Self::Html),
-            is_one_grid: matches!(self, Self::Csv | Self::Callgrind),
+            is_one_grid: matches!(self, Self::Csv | Self::Callgrind | Self::Folded),
             annotates_code: self == Self::Callgrind,
+            holds_stacks: self == Self::Folded,
         }
+    }
+
+    /// Whether it can hold any report, and not only some of a profile's.
+    pub fn is_general(self) -> bool {
+        !matches!(self, Self::Callgrind | Self::Folded)
     }
 
     /// The format that the extension of `file` names, or else the table.
@@ -65,5 +74,6 @@ pub fn write(
         Format::Csv => csv::write(report, out),
         Format::Html => html::write(report, out),
         Format::Callgrind => callgrind::write(report, out),
+        Format::Folded => folded::write(report, out),
     }
 }

@@ -92,6 +92,12 @@ pub enum Meaning {
     Line,
     /// A function's name.
     Function,
+    /// The name of a function that was called.
+    Callee,
+    /// Its source file.
+    CalleeFile,
+    /// The line that it starts on.
+    CalleeLine,
     /// The path of a program or library.
     Library,
     /// Cost, or its change.

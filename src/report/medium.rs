@@ -11,12 +11,19 @@ pub struct Medium {
     pub is_one_grid: bool,
     /// It holds one profile's figures by place in the code, and nothing else.
     pub annotates_code: bool,
+    /// It holds one profile's tree of calls, and nothing else.
+    pub holds_stacks: bool,
 }
 
 impl Medium {
     /// Whether people can sort, filter and open its tables, so that it has room for everything.
     pub fn is_explorable(self) -> bool {
         self.nests && !self.for_programs
+    }
+
+    /// Whether it holds one kind of figure of one profile, whole and in its own order.
+    pub fn is_narrow(self) -> bool {
+        self.annotates_code || self.holds_stacks
     }
 
     /// Whether it has room for only the first rows.

@@ -122,6 +122,8 @@ pub enum Code {
     Native,
     /// A tree of calls, with each row before those of its callees.
     Calls,
+    /// The calls that each line made to each function.
+    Graph,
 }
 
 impl Default for Table {

@@ -33,6 +33,9 @@ pub struct Shared {
     /// The order of the rows [default: the view's main figure]
     #[arg(long, value_enum, ignore_case = true, value_name = "KEY")]
     sort: Option<SortKey>,
+    /// Show the callers and callees of this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// Show the rows that match PATTERN even past the cut-off
     #[arg(long, value_name = "PATTERN")]
     keep: Vec<Pattern>,
@@ -52,7 +55,7 @@ pub struct Shared {
     /// Only what ran while source was being compiled, which is otherwise left out
     #[arg(long, conflicts_with = "region", help_heading = "Scope")]
     compile_time: bool,
-    /// Only code in this file or folder (needs --detail)
+    /// Only code in this file or folder, with the work that it asked of other code (needs --detail)
     #[arg(long, value_name = "PATH", help_heading = "Scope")]
     only: Vec<PathBuf>,
     /// Only the runtimes whose names hold TEXT
@@ -115,6 +118,7 @@ impl Shared {
             scope,
             classes,
             keep: self.keep.clone(),
+            function: self.function.clone(),
             clock: None,
             shows_command: self.show_command,
         })

@@ -176,7 +176,9 @@ impl<'a> Changes<'a> {
         let base_op = |(id, _)| by_name.get(&head.op(id).map(|op| (op.tier, op.name()))?).copied();
         let compared = request.layout.compared;
         let mut figures = compared[1..].to_vec();
-        let machine = request.layout.machine.iter().filter_map(|field| field.sort_key());
+        let of_calls =
+            request.layout.brief.iter().filter(|field| matches!(field, Field::Inclusive | Field::Calls));
+        let machine = request.layout.machine.iter().chain(of_calls).filter_map(|field| field.sort_key());
         for key in
             machine.chain([request.sort]).filter(|key| *key != SortKey::Name && !compared.contains(key))
         {
@@ -234,8 +236,10 @@ impl<'a> Changes<'a> {
 
     fn rank(&self, both: &Both) -> Rank {
         let size = |key| both.change(key).size();
-        let is_hidden =
-            self.options.for_people() && self.figures.iter().all(|key| size(*key) <= Some(Amount::ZERO));
+        let is_its_own =
+            |key: &&SortKey| **key != SortKey::Inclusive || self.request.sort == SortKey::Inclusive;
+        let is_hidden = self.options.for_people()
+            && self.figures.iter().filter(is_its_own).all(|key| size(*key) <= Some(Amount::ZERO));
         Rank {
             is_hidden,
             sizes: Reverse([self.request.sort, self.request.layout.compared[1]].map(size).map(Amount::rank)),
@@ -272,6 +276,7 @@ impl<'a> Changes<'a> {
                 |key: String, title: String, kind| spare_if(is_spare, Column::new(&key, &title, kind));
             let meaning = match figure {
                 SortKey::Cost => Some(Meaning::Cost),
+                SortKey::Inclusive => Some(Meaning::Inclusive),
                 SortKey::Count => Some(Meaning::Count),
                 SortKey::Misses => Some(Meaning::Misses),
                 _ => None,
@@ -314,6 +319,7 @@ impl<'a> Changes<'a> {
             let change = both.change(key);
             cells.extend(match key {
                 SortKey::Cost if self.has_no_costs => [const { Cell::Missing }; 4],
+                SortKey::Inclusive if kind.is_none() => [const { Cell::Blank }; 4],
                 SortKey::Count if has_no_ops => [const { Cell::Blank }; 4],
                 _ => [
                     number(change.base),

@@ -123,6 +123,11 @@ fn cost_models(pair: &Pair) -> Option<String> {
     let takes_the_best = base.model.default.is_none() && base.model.costs.is_empty();
     if base.effective_model() != head.effective_model() {
         Some("The cost models differ: give both sides one with --cost.".into())
+    } else if !base.scope.only.is_empty() && base.has_tree() != head.has_tree() {
+        Some(
+            "The cost models differ: only one side has the calls by which --only charges a library's work."
+                .into(),
+        )
     } else {
         counted.filter(|_| takes_the_best && !base.costs_instructions()).map(|side| {
             format!(

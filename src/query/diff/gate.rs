@@ -3,7 +3,7 @@
 use super::conditions::{self, Difference};
 use super::limit::{self, Check, Limit};
 use super::pairing::{self, Compared, Pair};
-use super::report::compare;
+use super::report::{add_causes, compare};
 use super::unseen;
 use crate::query::amount::Amount;
 use crate::query::compare::SIDES;
@@ -21,6 +21,11 @@ use std::rc::Rc;
 const SAME_SOURCE: &str = "Both sides ran the same source. If the change is to code that the command runs, \
                            check that each side imports its own checkout and not an installed copy.";
 const OPS_ALONE: &str = "Costs weigh the VM's ops alone: work inside C functions is not in them.";
+const NO_LINES: &str = "Record both sides with `opcost run --detail` to see the lines behind this.";
+const RANDOM_ADDRESSES: &str = "Addresses were random, which can move the cost by a few per cent: record both sides \
+                                with `opcost run --warmup`.";
+/// Random addresses do not explain more growth than this.
+const LAYOUT_NOISE: f64 = 0.05;
 
 /// The limits that the head must keep to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,6 +66,19 @@ pub fn gate<'a>(
         return cannot_judge(&doubts);
     }
     report.notes.extend(signs.into_iter().map(|(_, sign)| sign));
+    add_causes(&mut report, pairs.iter().filter(|_| !passed));
+    let is_detailed = pairs.iter().flat_map(|pair| &pair.sides).all(|side| side.recording.was_detailed());
+    report.notes.extend((!passed && !is_detailed).then(|| NO_LINES.into()));
+    let is_random =
+        sides.iter().flat_map(|side| &side.profile.runs).any(|run| run.fixed_addresses == Some(false));
+    if !passed
+        && is_random
+        && checks
+            .iter()
+            .all(|check| check.passed() || check.change().is_some_and(|change| change < LAYOUT_NOISE))
+    {
+        report.notes.push(RANDOM_ADDRESSES.into());
+    }
     let verdict =
         checks.iter().filter(|check| passed || !check.passed()).map(|check| check.sentence(pairs.len() > 1));
     let verdict = verdict.collect::<Vec<_>>().join("; ");

@@ -139,7 +139,7 @@ impl Check {
         !(head - base).exceeds(self.percent, base)
     }
 
-    fn change(&self) -> Option<f64> {
+    pub fn change(&self) -> Option<f64> {
         Change { base: Some(self.costs[0]), head: Some(self.costs[1]) }.relative()
     }
 

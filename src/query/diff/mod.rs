@@ -1,5 +1,6 @@
 //! What changed between two profiles.
 
+mod causes;
 mod changes;
 mod conditions;
 mod gate;
@@ -9,6 +10,7 @@ mod pairing;
 mod report;
 mod unseen;
 
+pub use causes::has_notable_change;
 pub use conditions::Difference;
 pub use gate::{Gate, gate};
 pub use limit::Limit;

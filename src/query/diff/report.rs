@@ -1,8 +1,10 @@
 //! The report on two profiles.
 
+use super::causes::{self, Cause};
 use super::matching::Matches;
 use super::pairing::{self, Compared, Pair};
 use super::{changes, conditions};
+use crate::query::calls;
 use crate::query::compare::{self, SIDES};
 use crate::query::notes;
 use crate::query::options::{Options, View};
@@ -11,11 +13,26 @@ use crate::query::report::require_code;
 use crate::query::request::Request;
 use crate::query::uncounted;
 use crate::report::{Report, Stream};
+use std::cell::LazyCell;
 use std::rc::Rc;
 
 /// What changed from the base to the head, which are `sides` in that order.
 pub fn diff<'a>(sides: [Compared<'a>; 2], options: &'a Options) -> Result<Report<Stream<'a>>> {
-    compare(sides, &pairing::pairs(sides, &options.scope)?, options)
+    let pairs = pairing::pairs(sides, &options.scope)?;
+    let mut report = compare(sides, &pairs, options)?;
+    add_causes(&mut report, pairs.iter().filter(|pair| causes::is_notable(pair)));
+    Ok(report)
+}
+
+/// Opens `report` with the lines behind the change in each of `pairs`.
+pub fn add_causes<'p, 'a: 'p>(report: &mut Report<Stream>, pairs: impl Iterator<Item = &'p Rc<Pair<'a>>>) {
+    let causes = pairs.flat_map(|pair| {
+        let matches = LazyCell::new(|| Matches::new(&pair.sides));
+        causes::causes(pair, &|subject| matches.in_head(subject))
+    });
+    let causes: Vec<_> = causes.collect();
+    report.notes.splice(0..0, causes.iter().map(Cause::sentence));
+    report.fields.insert("causes".into(), causes.iter().map(Cause::json).collect());
 }
 
 pub fn compare<'a>(
@@ -23,7 +40,12 @@ pub fn compare<'a>(
     pairs: &[Rc<Pair<'a>>],
     options: &'a Options,
 ) -> Result<Report<Stream<'a>>> {
-    if options.medium.annotates_code {
+    if options.function.is_some() {
+        return refuse(
+            "--function shows one profile; use it with `opcost report`, or compare with --view calls",
+        );
+    }
+    if options.medium.is_narrow() {
         return refuse("this format holds one profile; use it with `opcost report`");
     }
     require_code(pairs.iter().flat_map(|pair| &pair.sides), &options.scope)?;
@@ -52,14 +74,19 @@ pub fn compare<'a>(
     report.notes.extend(notes::about_scope(&options.scope));
     let mut sorted = Vec::new();
     for pair in pairs {
-        let matches = std::cell::LazyCell::new(|| Matches::new(&pair.sides));
+        let matches = LazyCell::new(|| Matches::new(&pair.sides));
         for &request in &requests {
             if let Some(lack) = (0..2).find_map(|index| request.view.lack(pair.present(index)?)) {
                 report.notes.extend((!request.is_extra).then(|| format!("{} {lack}.", pair.label)));
                 continue;
             }
-            let (mut table, is_sorted) =
-                changes::table(pair, request, options, &|subject| matches.in_head(subject));
+            let ([base, head], in_head) = (&pair.sides, |subject| matches.in_head(subject));
+            let (mut table, is_sorted) = match request.view {
+                View::Calls => {
+                    (calls::tree(Some((base, &in_head)), head, &pair.label, request, options), Some(true))
+                }
+                _ => changes::table(pair, request, options, &in_head),
+            };
             let was_asked = !request.is_extra || options.view.is_none();
             sorted.extend(
                 is_sorted

@@ -1,5 +1,6 @@
 //! `report`, `diff`, the gate, `merge` and `classes`, on profiles whose figures are worked out by hand.
 
+mod calls;
 mod classes;
 mod costs;
 mod diff;

@@ -192,7 +192,7 @@ proptest! {
         let model = CostModel::default();
         let sides = [Compared { name: "", profile: &profile, model: &model }; 2];
         let limits = Gate { limits: vec!["0%".parse().unwrap()], ..Gate::default() };
-        let unrecorded = [View::Time, View::Regions, View::Activities, View::Native];
+        let unrecorded = [View::Time, View::Calls, View::Regions, View::Activities, View::Native];
         for &view in View::value_variants().iter().filter(|view| !unrecorded.contains(view)) {
             let options = for_json(view);
             let (report, passed) = gate(sides, &limits, &options).unwrap();

@@ -1,0 +1,115 @@
+//! Call trees as people know them: one node for each path of callees, with a base beside a head.
+
+use super::group::{RowKind, Subject};
+use super::groups::RUNTIME_FILE;
+use super::tree::Sums;
+use crate::profile::{Call, CallId, Callee, Id, Recording};
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::{IndexMap, IndexSet};
+
+/// A callee as a row has it. A builtin has a name alone.
+pub fn frame(recording: &Recording, callee: Callee) -> Subject<'_> {
+    let of_runtime = |name| Subject { file: Some(RUNTIME_FILE), ..Subject::named(name, RowKind::Activity) };
+    match callee {
+        Callee::Function(function) => {
+            let function = &recording.functions[function];
+            Subject {
+                file: Some(&function.file),
+                line: function.first_line,
+                function: Some(function),
+                ..Subject::default()
+            }
+        }
+        Callee::Builtin(builtin) => Subject::named(&recording.functions[builtin].name, RowKind::Plain),
+        Callee::Activity(phase) => of_runtime(phase.name()),
+        Callee::Folded => of_runtime("folded"),
+    }
+}
+
+/// A frame's name. An activity's is in brackets.
+pub fn name(frame: &Subject) -> String {
+    match (frame.function, frame.kind) {
+        (Some(function), _) => function.name.clone(),
+        (None, RowKind::Activity) => format!("({})", frame.name),
+        (None, _) => frame.name.into(),
+    }
+}
+
+/// Where a call goes among the paths.
+pub enum Placing {
+    /// Under its parent, or at the top if that was left out.
+    Below,
+    Top,
+    LeftOut,
+}
+
+/// A node comes after its parent.
+#[derive(Default)]
+pub struct Paths<'a> {
+    frames: IndexSet<Subject<'a>, DefaultHashBuilder>,
+    /// By parent and frame.
+    nodes: IndexMap<(Option<u32>, u32), [Sums; 2], DefaultHashBuilder>,
+}
+
+impl<'a> Paths<'a> {
+    /// Adds the `calls` of one `side`. `renamed` gives the other side's name for a frame.
+    pub fn add(
+        &mut self,
+        side: usize,
+        recording: &'a Recording,
+        calls: impl Iterator<Item = (CallId, &'a Call, Sums)>,
+        renamed: &dyn Fn(Subject<'a>) -> Subject<'a>,
+        placing: impl Fn(CallId, &Call, bool) -> Placing,
+    ) {
+        let (mut frames, mut nodes) = (HashMap::new(), vec![None; recording.calls.items().len()]);
+        for (id, call, sums) in calls {
+            let parent = call.parent.and_then(|parent| nodes[parent.index()]);
+            let parent = match placing(id, call, parent.is_some()) {
+                Placing::Below => parent,
+                Placing::Top => None,
+                Placing::LeftOut => continue,
+            };
+            let frame = *frames.entry(call.callee).or_insert_with(|| {
+                let frame = frame(recording, call.callee);
+                self.frames.insert_full(if frame.function.is_some() { renamed(frame) } else { frame }).0
+                    as u32
+            });
+            let node = self.nodes.entry((parent, frame));
+            nodes[id.index()] = Some(node.index() as u32);
+            node.or_default()[side] += Sums { inclusive: sums.own, ..sums };
+        }
+    }
+
+    /// Adds each node to the inclusive costs above it, once every call is there.
+    pub fn finish(mut self) -> Self {
+        for node in (0..self.len()).rev() {
+            if let Some(parent) = self.parent(node) {
+                (0..2)
+                    .for_each(|side| self.nodes[parent][side].inclusive += self.nodes[node][side].inclusive);
+            }
+        }
+        self
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn parent(&self, node: usize) -> Option<usize> {
+        self.nodes.keys()[node].0.map(|parent| parent as usize)
+    }
+
+    pub fn frame(&self, node: usize) -> &Subject<'a> {
+        &self.frames[self.nodes.keys()[node].1 as usize]
+    }
+
+    /// The base's and the head's. A lone profile is a head.
+    pub fn sums(&self, node: usize) -> [Sums; 2] {
+        self.nodes[node]
+    }
+
+    pub fn growth(&self, node: usize) -> i128 {
+        let [base, head] = self.sums(node);
+        head.inclusive as i128 - base.inclusive as i128
+    }
+}
