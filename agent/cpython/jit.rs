@@ -152,14 +152,15 @@ impl JitPlan {
 
 /// # Safety
 /// The template's bytes are writable at `at`.
-unsafe fn write(template: &Template, at: usize, counters: [u32; 4], temperature: usize) {
+unsafe fn write(template: &Template, at: usize, counters: [u32; 4], temperature: usize, call: [i32; 2]) {
     // SAFETY: the caller's contract; holes are within the template.
     unsafe {
         sys::poke_bytes(at, &template.code);
         for hole in &template.holes {
             match counters.get(hole.kind as usize) {
                 Some(&counter) => poke(at + hole.at, if counter == 0 { head::SPARE } else { counter }),
-                None => poke(at + hole.at, temperature),
+                None if hole.kind == hole::TEMPERATURE => poke(at + hole.at, temperature),
+                None => poke(at + hole.at, call[usize::from(hole.kind - hole::ARGUMENTS)]),
             }
         }
     }
@@ -202,6 +203,8 @@ struct Emission {
     counters: [u32; 4],
     account: u32,
     temperature: usize,
+    /// What fills [`hole::ARGUMENTS`] and the next kind.
+    call: [i32; 2],
     detours: Vec<Detour>,
     /// The trace's code and data, if this is its last uop.
     completed: Option<Range<usize>>,
@@ -236,6 +239,7 @@ impl Emission {
                 counters: [0; 4],
                 account: 0,
                 temperature,
+                call: [-8 * i32::from(instruction.oparg), 0],
                 detours: Vec::new(),
                 completed: None,
             };
@@ -267,6 +271,8 @@ impl Emission {
         *next += 1;
         self.counters = [step.entry, step.after, step.label, steps.get(*next).map_or(0, |next| next.label)];
         self.account = step.account;
+        let index = step.error.as_ref().and_then(|edge| steps[usize::from(edge.to)].operand);
+        self.call[1] = index.map_or(0, |index| 2 * index as i32 + 1);
         room.extend(
             (0..self.probes.detours).map(|index| data + self.stencil.data_size + index * DETOUR_SIZE),
         );
@@ -294,18 +300,23 @@ impl Emission {
     /// # Safety
     /// The stencil has been written, after room for the first probe at `code`.
     unsafe fn finish(self, code: usize) {
-        let Self { uop, stencil, probes, counters, account, temperature, detours, completed } = self;
+        let Self { uop, stencil, probes, counters, account, temperature, call, detours, completed } = self;
         let body = code + probes.before.code.len()..code + probes.before.code.len() + stencil.code_size;
         // SAFETY: the caller's contract. A trace ends in a uop that is never reached.
         unsafe {
-            write(&probes.before, code, counters, temperature);
-            write(&probes.after, body.end, counters, temperature);
+            write(&probes.before, code, counters, temperature, call);
+            write(&probes.after, body.end, counters, temperature, call);
             detours.iter().rev().for_each(|detour| poke(detour.start, detour.original));
             let written = [code..body.start, body.end..body.end + probes.after.code.len()];
             if translator::is_running() {
                 let account = if account == 0 { head::SPARE } else { account };
-                let emitted =
-                    EmittedUop { uop, account, whole: code..body.end + probes.after.code.len(), body };
+                let emitted = EmittedUop {
+                    uop,
+                    account,
+                    asks: counters[usize::from(hole::LABEL)] != 0,
+                    whole: code..body.end + probes.after.code.len(),
+                    body,
+                };
                 mark_uop(emitted, detours.iter().map(|detour| detour.address..detour.address + DETOUR_SIZE));
             }
             completed.into_iter().for_each(|trace| remember_trace(trace));

@@ -1,5 +1,6 @@
 //! Carries out the host's plan for a CPython process.
 
+mod builtins;
 mod cold;
 mod helper;
 mod in_force;
@@ -8,7 +9,9 @@ mod objects;
 mod seed;
 mod sites;
 mod startup;
+mod trail;
 mod translation;
+mod tree;
 mod withdrawal;
 
 use crate::block::Block;
@@ -19,6 +22,7 @@ use crate::shared::messages::vm;
 use crate::shared::wire::Wire;
 use crate::sys::{self, call, peek, poke, syscall};
 use crate::threads::{self, VmHooks};
+use crate::x86_64::watching::follow;
 use alloc::vec::Vec;
 use core::ffi::CStr;
 use in_force::PLAN;
@@ -29,7 +33,7 @@ use withdrawal::{while_writable, withdraw};
 /// The function by which a CPython is known.
 pub const EVALUATOR: &CStr = c"_PyEval_EvalFrameDefault";
 
-static HOOKS: VmHooks = VmHooks { occupied: |own| own.set(head::HELPER, helper::address()), before_exit };
+static HOOKS: VmHooks = VmHooks { occupied, before_exit };
 
 /// Asks the host for a plan, and puts it in force.
 ///
@@ -90,6 +94,12 @@ unsafe fn install(plan: &mut Plan, arena: usize) -> Option<()> {
             plan.patches.iter().for_each(|patch| poke(patch.address, patch.value))
         })
     }
+}
+
+fn occupied(own: Block) {
+    own.set(head::HELPER, helper::address());
+    own.set(head::FOLLOW_FRAME, follow::<trail::Arrive> as *const () as usize);
+    own.set(head::FOLLOW_CALL, follow::<trail::Call> as *const () as usize);
 }
 
 fn before_exit(memory: &mut Memory, own: Block) {

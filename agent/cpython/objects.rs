@@ -35,13 +35,55 @@ impl Objects {
     /// # Safety
     /// It is in the evaluation loop, and does not go on there while the result is in use.
     pub unsafe fn running(&self) -> Option<Running> {
+        // SAFETY: the caller's contract.
+        unsafe { self.running_in(self.current_frame(self.thread_state())) }
+    }
+
+    /// A thread's innermost frame, or 0.
+    ///
+    /// # Safety
+    /// The state is the calling thread's, or 0.
+    #[inline(always)]
+    pub unsafe fn current_frame(&self, thread_state: usize) -> usize {
+        // SAFETY: the caller's contract, and the offsets are this version's.
+        self.frame_path
+            .iter()
+            .fold(thread_state, |from, offset| if from == 0 { 0 } else { unsafe { peek(from + offset) } })
+    }
+
+    /// What a frame runs, which is a code object unless the frame is the interpreter's own.
+    ///
+    /// # Safety
+    /// The frame is live.
+    #[inline(always)]
+    pub unsafe fn code_of(&self, frame: usize) -> usize {
         const TAG_BITS: usize = 7;
-        // SAFETY: the offsets are this version's, and a running thread's frame and its executable are alive.
-        let follow =
-            |from: usize, offset: &usize| (from != 0).then(|| unsafe { peek::<usize>(from + offset) });
-        let frame = self.frame_path.iter().try_fold(self.thread_state(), follow)?;
-        let code = follow(frame, &self.frame_code)? & !TAG_BITS;
-        (follow(code, &self.object_type)? == self.code_type).then_some(Running { code, frame })
+        // SAFETY: the caller's contract.
+        (unsafe { peek::<usize>(frame + self.frame_code) }) & !TAG_BITS
+    }
+
+    /// # Safety
+    /// The frame is 0, or is live while the result is in use.
+    pub unsafe fn running_in(&self, frame: usize) -> Option<Running> {
+        // SAFETY: the caller's contract; a frame holds its executable.
+        unsafe {
+            let code = (frame != 0).then(|| self.code_of(frame)).filter(|&code| code != 0)?;
+            (peek::<usize>(code + self.object_type) == self.code_type).then_some(Running { code, frame })
+        }
+    }
+
+    /// A string in UTF-8.
+    ///
+    /// # Safety
+    /// It is a live string.
+    pub unsafe fn string(&self, object: usize) -> Vec<u8> {
+        // SAFETY: the caller's contract. The functions neither allocate nor fail on a string.
+        let (length, read) = unsafe {
+            let length = function::<extern "C" fn(usize) -> usize>(self.string_length)(object);
+            (length, function::<extern "C" fn(usize, usize) -> u32>(self.string_char))
+        };
+        let character = |index| char::from_u32(read(object, index)).unwrap_or(char::REPLACEMENT_CHARACTER);
+        (0..length).map(character).collect::<String>().into_bytes()
     }
 
     /// The byte offset of `instruction` in the running code, if that is where it is.
@@ -65,12 +107,7 @@ impl Objects {
         unsafe {
             let field = |offset| Some(peek::<usize>(code + offset)).filter(|&object| object != 0);
             let apply = |address, object| function::<extern "C" fn(usize) -> usize>(address)(object);
-            let string = |object| {
-                let read = function::<extern "C" fn(usize, usize) -> u32>(self.string_char);
-                let character =
-                    |index| char::from_u32(read(object, index)).unwrap_or(char::REPLACEMENT_CHARACTER);
-                (0..apply(self.string_length, object)).map(character).collect::<String>().into_bytes()
-            };
+            let string = |object| self.string(object);
             let bytes = |object| {
                 let data = apply(self.bytes_data, object) as *const u8;
                 core::slice::from_raw_parts(data, apply(self.bytes_size, object)).to_vec()

@@ -18,10 +18,14 @@ use crate::sys::{self, peek, poke};
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Taken only with the memory's lock, which therefore covers it across a `fork`.
 static CODES: Lock<Codes> =
     Lock::new(Codes { numbers: BTreeMap::new(), live: BTreeMap::new(), freed: BTreeMap::new() });
+
+/// Goes up whenever code that has run is freed, for whatever else is kept by address.
+pub static EPOCH: AtomicUsize = AtomicUsize::new(0);
 
 /// More than the size of any interpreter's data.
 const DATA_SPAN: usize = 8 << 20;
@@ -123,6 +127,11 @@ impl Tracker<'_> {
         });
         code.enter_process(self.memory.process);
         code
+    }
+
+    /// The number of some code in the log.
+    pub fn number(&mut self, running: Option<Running>) -> u32 {
+        self.code(&mut CODES.lock(), running).number
     }
 
     fn locate(&self, instruction: usize) -> Option<(Running, u32)> {
@@ -229,7 +238,7 @@ impl Tracker<'_> {
     /// Logs the code in which the uop that has `label` is about to run.
     pub fn frame(&mut self, label: u32) {
         self.block.set(label, 1u64);
-        let code = self.code(&mut CODES.lock(), self.running).number;
+        let code = self.number(self.running);
         self.memory.log(record::FRAME, &LoggedFrame { label, code }.to_bytes());
     }
 }
@@ -250,6 +259,7 @@ pub unsafe extern "C" fn free_code(address: usize) {
             block.set(head::BENEATH, 0u32);
         }
         let Some(mut code) = codes.live.remove(&address) else { return };
+        EPOCH.fetch_add(1, Relaxed);
         code.look_at_all(plan, block, memory.process);
         code.seen.clear();
         for block in code.linked.drain(..) {

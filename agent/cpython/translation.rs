@@ -1,10 +1,12 @@
 //! Tells the translator where CPython's ops and activities are.
 
+use super::trail;
 use crate::memory;
 use crate::shared::cpython::{ARENA_SIZE, Entrance, Prepaid, Span, Translation, counters, record};
 use crate::shared::layout::activity;
 use crate::shared::wire::Wire;
 use crate::translator::{self, Accounts, Marks, Opening, Owner, Setup, usual_length};
+use crate::x86_64::watching::watch;
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -27,8 +29,11 @@ pub unsafe fn prepare(plan: &Translation, arena: usize, release_vm: fn()) -> Opt
     let mut marks = Marks::default();
     plan.op_code.iter().for_each(|span| marks.set_owner(span.range(), Owner::Op(None)));
     marks.set_owner(arena..arena + ARENA_SIZE, Owner::Probe);
-    for &Entrance { address, account, stack_words } in &plan.scopes {
-        marks.set_opening(address, Opening::Scope { account, passes_words: stack_words > 0 });
+    let mut indices = 0..;
+    for &Entrance { address, account, stack_words, stub } in &plan.scopes {
+        let tag = account.unwrap_or(0) as usize;
+        let watcher = stub.and_then(|stub| watch::<trail::Enter, trail::Leave>(indices.next()?, stub, tag));
+        marks.set_opening(address, Opening::Scope { account, passes_words: stack_words > 0, watcher });
     }
     for &Entrance { address, account, .. } in &plan.interludes {
         marks.set_opening(address, Opening::Interlude(account.unwrap_or(activity::OUTSIDE)));
@@ -43,7 +48,13 @@ pub unsafe fn prepare(plan: &Translation, arena: usize, release_vm: fn()) -> Opt
                 prepayments.push(Prepaid { is_uop: false, op: opcode.into(), instructions: prepaid as u16 });
                 Opening::Op { account: (!plan.by_site).then(|| counters::opcode_account(opcode)), prepaid }
             });
-        marks.set_opening(gate.stub, opening);
+        // A probe that asks for help would bank the prepayment before it has set the account.
+        if plan.by_site && gate.opcode.is_some() {
+            marks.set_opening(gate.stub, Opening::Op { account: None, prepaid: 0 });
+            marks.set_opening(gate.last_jump, opening);
+        } else {
+            marks.set_opening(gate.stub, opening);
+        }
     }
     memory::with(|memory| memory.log(record::PREPAID, &prepayments.to_bytes()));
     translator::prepare(Setup {
@@ -55,7 +66,7 @@ pub unsafe fn prepare(plan: &Translation, arena: usize, release_vm: fn()) -> Opt
         marks,
         op_code: op_code.start,
         gates: &plan.gates.iter().map(|gate| gate.stub).collect::<Vec<_>>(),
-        counts_functions: plan.by_site,
+        detail: plan.by_site,
         release_vm,
     })
 }
@@ -67,6 +78,8 @@ pub struct EmittedUop {
     /// The stencil, between its probes.
     pub body: Range<usize>,
     pub whole: Range<usize>,
+    /// Whether its probes may ask for help, before which all must be banked.
+    pub asks: bool,
 }
 
 /// Marks a uop, and its detours.
@@ -74,7 +87,7 @@ pub struct EmittedUop {
 /// # Safety
 /// It has just been written, in memory that goes on after it. The caller runs natively.
 pub unsafe fn mark_uop(
-    EmittedUop { uop, account, body, whole }: EmittedUop,
+    EmittedUop { uop, account, body, whole, asks }: EmittedUop,
     detours: impl Iterator<Item = Range<usize>>,
 ) {
     let Some(known) = PREPAID.get(usize::from(uop)) else { return };
@@ -90,8 +103,12 @@ pub unsafe fn mark_uop(
         marks.set_owner(whole.start..body.start, Owner::Probe);
         marks.set_owner(body.clone(), Owner::Op(Some(account)));
         marks.set_owner(body.end..whole.end, Owner::Probe);
-        if !whole.is_empty() {
-            marks.set_opening(whole.start, Opening::Op { account: Some(account), prepaid });
+        let parts = [(whole.start..body.start, 0), (body.clone(), prepaid), (body.end..whole.end, 0)];
+        let all = [(whole, prepaid)];
+        for (part, prepaid) in
+            if asks { &parts[..] } else { &all }.iter().filter(|(part, _)| !part.is_empty())
+        {
+            marks.set_opening(part.start, Opening::Op { account: Some(account), prepaid: *prepaid });
         }
         detours.for_each(|detour| marks.set_owner(detour, Owner::Probe));
     });

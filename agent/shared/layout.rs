@@ -93,13 +93,29 @@ pub mod activity {
     /// Compiling source.
     pub const COMPILE: u32 = nth(6);
     /// Where they end.
-    pub const END: u32 = nth(8);
+    pub const END: u32 = nth(7);
+}
+
+/// Byte offsets in a block of what a call tree needs: all that is counted goes here too, until the VM takes it for a node.
+pub mod stretch {
+    /// Instructions in ops' own code.
+    pub const OWN: u32 = super::activity::END;
+    /// The other instructions.
+    pub const CALLED: u32 = OWN + 8;
+    /// The counter that they are for, or 0 for [`ROOT`].
+    pub const NODE: u32 = OWN + 16;
+    /// The counter of what is outside any call.
+    pub const ROOT: u32 = OWN + 24;
+    /// Where these end.
+    pub const END: u32 = OWN + 32;
 }
 
 /// Byte offsets in a thread's block, which its GS base points at.
 pub mod block {
     /// Below the block, in a translated process: the offset of the account that instructions go to.
     pub const ACCOUNT: i32 = -928;
+    /// Likewise: a word of the VM's that a forked child keeps, and a new thread takes over with the block.
+    pub const KEPT: i32 = -920;
     /// A word that says what is running. The VM may give its low half a meaning.
     pub const RUNNING: u32 = 0;
     /// Its high half: the offset of the counter of what is running, or [`OUTSIDE`].

@@ -1,6 +1,6 @@
 //! What a fragment does where a block may start: follow the marks, join code that exists, or begin new code.
 
-use super::cache::{Exit, ExitKind};
+use super::cache::{Exit, ExitKind, Lead};
 use super::fragment::{Fragment, Piece, Zone};
 use super::functions::Functions;
 use super::marks::{Opening, Owner};
@@ -39,6 +39,7 @@ impl Fragment<'_> {
     pub fn arrive(&mut self, arrival: Arrival) -> Result<Flow, Stop> {
         self.end_run();
         self.make_room()?;
+        let from_probe = self.zone.owner == Owner::Probe;
         let Some(opening) = self.find_zone() else {
             self.settle();
             self.jump_by_lookup(Source::Address(self.address));
@@ -46,6 +47,12 @@ impl Fragment<'_> {
         };
         let flow = match opening {
             _ if arrival == Arrival::Again => self.begin_block(None)?,
+            Some(Opening::Scope { watcher: Some(watcher), .. }) if !from_probe => {
+                self.settle();
+                self.glue.bank(&mut self.cursor.code);
+                self.jump_by_lookup(Source::Address(watcher));
+                Flow::End
+            }
             Some(opening) => self.open_at_mark(opening, arrival)?,
             None => self.join_or_begin()?,
         };
@@ -158,17 +165,25 @@ impl Fragment<'_> {
             return Ok(Flow::End);
         }
         self.make_room()?;
-        self.state = State { ledger: self.zone.ledger, ..State::default() };
         if let Opening::Op { account, prepaid } = opening {
             let ledger = account.map_or(Ledger::CurrentOp, |account| Ledger::Op { account });
-            (self.state, self.opens_op) = (State { ledger, pending: -prepaid, privacy: PRIVACY }, true);
+            if i8::try_from(i16::from(self.state.owed) + prepaid).is_err() {
+                self.pay_down_to(0);
+            }
+            self.owe(prepaid);
+            self.state = State { ledger, pending: -prepaid, privacy: PRIVACY, owed: self.state.owed };
+            self.lead = Lead::Prepayment;
             return self.begin_block(Some(Joining::Opening));
         }
+        self.state = State { ledger: self.zone.ledger, ..State::default() };
+        let lead =
+            if let Opening::Scope { watcher: Some(_), .. } = opening { Lead::Watcher } else { Lead::Other };
+        self.lead = lead;
         let note = self.begin_run();
         self.unit.blocks.insert(self.address, note, Joining::Opening);
         self.end_run();
         match opening {
-            Opening::Scope { account, passes_words } => self.open_scope(account, passes_words),
+            Opening::Scope { account, passes_words, .. } => self.open_scope(account, passes_words),
             Opening::Interlude(account) => {
                 self.glue.bank(&mut self.cursor.code);
                 self.glue.set_account(&mut self.cursor.code, account);
@@ -177,8 +192,9 @@ impl Fragment<'_> {
         }
         // Until its first dispatch, the evaluation function is something that an op has called.
         if matches!(opening, Opening::Scope { .. }) && self.zone.owner == Owner::Op(None) {
-            self.state = State { ledger: self.function().1, pending: 0, privacy: 2 * PRIVACY };
+            self.state = State { ledger: self.function().1, privacy: 2 * PRIVACY, ..State::default() };
         }
+        self.lead = lead;
         self.begin_block(None)
     }
 

@@ -3,7 +3,7 @@
 use super::state::{Ledger, State};
 use crate::block::Block;
 use crate::lock::Fixed;
-use crate::shared::layout::account;
+use crate::shared::layout::{account, stretch};
 use crate::x86_64::glue::Lane;
 use crate::x86_64::local::Local;
 
@@ -49,6 +49,7 @@ pub fn count(local: &Local, ledger: Ledger, amount: i64) {
 /// Counts what is pending, and empties XMM15.
 pub fn settle(local: &Local, state: State) {
     count(local, state.ledger, state.pending.into());
+    block(local).add(stretch::OWN, state.owed as u64);
     bank(local);
 }
 
@@ -60,6 +61,9 @@ fn bank_in(local: &Local, into: u32) {
     let unbanked = local.unbanked().take();
     block(local).add(into + account::OWN, unbanked.own as u64);
     block(local).add(into + account::CALLED, unbanked.called as u64);
+    if into != accounts().idle {
+        block(local).add(stretch::CALLED, (unbanked.own + unbanked.called) as u64);
+    }
 }
 
 pub fn bank_system_call(local: &Local) {

@@ -28,9 +28,8 @@ pub const WILDERNESS: usize = 0x3f00_0000_0000;
 /// What the program's state is at some translated instructions.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Situation {
-    /// They are copies. The state is the program's before each, and after the last. Before the first of an op's,
-    /// nothing is pending yet.
-    Copied { counted: bool, opens_op: bool },
+    /// They are copies. The state is the program's before each, and after the last.
+    Copied { counted: bool, lead: Lead },
     /// The same, in a probe.
     InProbe,
     /// They are about to repeat a string instruction, which has been charged for RCX shifted by this.
@@ -41,6 +40,17 @@ pub enum Situation {
     Calling { looks_up: bool },
     /// They are one instruction, for which these have been borrowed.
     Borrowing { vector: Vector15, register: Option<Register> },
+}
+
+/// What has been done for the first of some copied instructions, and would be again if the thread came to it afresh.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Lead {
+    /// Its op has prepaid.
+    Prepayment,
+    /// Its function's watcher has been told. That cannot be undone.
+    Watcher,
+    #[default]
+    Other,
 }
 
 #[derive(Clone, Copy)]

@@ -1,12 +1,13 @@
 //! A stretch of translated code while it is being written: its room, its count, and its ways in and out.
 
 use super::areas::Area;
-use super::cache::{Cursor, Exit, ExitKind, Handle, Situation, WILDERNESS};
+use super::cache::{Cursor, Exit, ExitKind, Handle, Lead, Situation, WILDERNESS};
 use super::engine::Engine;
 use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
 use super::targets::Translation;
 use super::unit::{Joining, Unit};
+use crate::shared::layout::stretch;
 use crate::x86_64::assembler::{Assembler, Head, Link};
 use crate::x86_64::decode::Bytes;
 use crate::x86_64::glue::{Glue, Source};
@@ -65,8 +66,8 @@ pub struct Fragment<'a> {
     pub piece: Option<Piece>,
     /// Whether the last note is of copied instructions, and goes on.
     in_run: bool,
-    /// Whether the next run starts an op.
-    pub opens_op: bool,
+    /// What the next run follows.
+    pub lead: Lead,
     pub open: Vec<Edge>,
     /// The program's return addresses, and their landings.
     pub returns: Vec<(usize, usize)>,
@@ -101,7 +102,7 @@ impl<'a> Fragment<'a> {
             zone: Zone::default(),
             piece: None,
             in_run: false,
-            opens_op: false,
+            lead: Lead::Other,
             open: Vec::new(),
             returns: Vec::new(),
             replaced: Vec::new(),
@@ -155,8 +156,7 @@ impl<'a> Fragment<'a> {
 
     /// Notes that the state is the program's here, and at each instruction that is copied from now on.
     pub fn begin_run(&mut self) -> Handle {
-        let copied =
-            Situation::Copied { counted: self.weight() == 1, opens_op: core::mem::take(&mut self.opens_op) };
+        let copied = Situation::Copied { counted: self.weight() == 1, lead: core::mem::take(&mut self.lead) };
         let note = self.note(if self.zone.owner == Owner::Probe { Situation::InProbe } else { copied });
         self.in_run = true;
         note
@@ -194,6 +194,10 @@ impl<'a> Fragment<'a> {
             };
         }
         self.state.privacy = 0;
+        let owed = core::mem::take(&mut self.state.owed);
+        if owed != 0 {
+            self.glue.add_to_counter(&mut self.cursor.code, stretch::OWN, owed.into());
+        }
     }
 
     /// Counts all that has run.
@@ -208,23 +212,41 @@ impl<'a> Fragment<'a> {
         self.adjust_to(-self.weight());
     }
 
-    /// Puts all that has run in the account of the op that is ending.
+    /// Puts all that has run in the account of the op that is ending. The flags are dead.
     pub fn close_op(&mut self) {
-        match core::mem::take(&mut self.state) {
-            State { ledger: Ledger::Op { .. } | Ledger::CurrentOp, pending: 0, .. } => {}
-            State { ledger: Ledger::Op { account }, pending, .. } => {
-                self.glue.add_changing_flags(&mut self.cursor.code, account, pending);
-            }
-            state => {
-                self.state = state;
+        let State { ledger, pending, .. } = self.state;
+        match ledger {
+            Ledger::Op { .. } | Ledger::CurrentOp if pending == 0 => {}
+            Ledger::Op { account } => self.glue.add_changing_flags(&mut self.cursor.code, account, pending),
+            Ledger::CurrentOp => self.glue.add_to_current(&mut self.cursor.code, pending),
+            _ => {
                 self.settle();
-                match state.ledger {
-                    Ledger::Own { account: account @ 1.. } => {
-                        self.glue.bank_in(&mut self.cursor.code, account)
-                    }
-                    _ => self.glue.bank(&mut self.cursor.code),
+                match ledger.account() {
+                    0 => self.glue.bank(&mut self.cursor.code),
+                    account => self.glue.bank_in(&mut self.cursor.code, account),
                 }
             }
+        }
+        self.owe(self.state.pending);
+        self.state = State { owed: self.state.owed, ..State::default() };
+    }
+
+    /// Owes the stretch more. The flags are dead.
+    pub fn owe(&mut self, more: i16) {
+        if self.glue.keeps_stretch {
+            let owed = i16::from(self.state.owed) + more;
+            self.state.owed = i8::try_from(owed).unwrap_or_else(|_| {
+                self.glue.add_changing_flags(&mut self.cursor.code, stretch::OWN, owed);
+                0
+            });
+        }
+    }
+
+    /// Pays the stretch as much as leaves `owed`. The flags are dead.
+    pub fn pay_down_to(&mut self, owed: i8) {
+        let amount = i16::from(core::mem::replace(&mut self.state.owed, owed)) - i16::from(owed);
+        if amount != 0 {
+            self.glue.add_changing_flags(&mut self.cursor.code, stretch::OWN, amount);
         }
     }
 
@@ -234,6 +256,8 @@ impl<'a> Fragment<'a> {
         let (code, state) = unsafe { self.engine.cache.noted(block) };
         if joining != Joining::Opening {
             self.adjust_to(state.pending);
+        } else if self.glue.keeps_stretch {
+            self.pay_down_to((i16::from(state.owed) + state.pending) as i8);
         }
         if self.is_empty && self.cursor.code.here() == self.entry {
             self.entry = code;

@@ -24,7 +24,8 @@ pub enum Opening {
     /// `prepaid` instructions for each time that the op began.
     Op { account: Option<u32>, prepaid: i16 },
     /// A function whose return brings the current account back. Until then it may have an account of its own.
-    Scope { account: Option<u32>, passes_words: bool },
+    /// All that comes to it goes to its `watcher` instead, if it has one, which gets here through a probe.
+    Scope { account: Option<u32>, passes_words: bool, watcher: Option<usize> },
     /// An activity that lasts until the next op.
     Interlude(u32),
     /// A function that is to run untranslated.

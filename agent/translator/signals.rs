@@ -4,7 +4,7 @@
 //! and sent again, and the processor steps the thread on, with SIGTRAP, to where it can be unblocked.
 
 use super::actions::{self, Action, DEFAULT, IGNORE, NO_DEFER, RESET, TRAP};
-use super::cache::{Note, Situation};
+use super::cache::{Lead, Note, Situation};
 use super::engine::ENGINE;
 use super::state::State;
 use super::{banking, onward};
@@ -48,8 +48,10 @@ fn locate(code: usize) -> Option<Position> {
             state.pending += 1;
         }
     }
-    if code == start && matches!(situation, Situation::Copied { opens_op: true, .. }) {
-        state.pending = 0;
+    if code == start && matches!(situation, Situation::Copied { lead: Lead::Prepayment, .. }) {
+        let is_owed = ENGINE.lock().as_ref()?.glue.keeps_stretch;
+        state =
+            State { pending: 0, owed: state.owed + if is_owed { state.pending as i8 } else { 0 }, ..state };
     }
     Some(Position { address, state, situation, offset: code - start })
 }
@@ -69,8 +71,9 @@ pub unsafe extern "C" fn take(signal: i32, info: &mut Info, context: &mut Contex
     let is_nested = context.instruction.wrapping_sub(signal_handler as *const () as usize) <= OPEN_TO_SIGNALS;
     let is_outside = !local.inside.get() && !is_nested;
     let position = is_outside.then(|| locate(context.instruction)).flatten();
-    let is_between = position.as_ref().is_some_and(|position| {
-        matches!(position.situation, Situation::Copied { .. } | Situation::Repeating { .. })
+    let is_between = position.as_ref().is_some_and(|position| match position.situation {
+        Situation::Copied { lead, .. } => lead != Lead::Watcher || position.offset > 0,
+        situation => matches!(situation, Situation::Repeating { .. }),
     });
     if follows_step && local.stepping.get() {
         context.set_stepping(true);
@@ -181,7 +184,7 @@ fn deliver(
     local.unbanked().set(vector.into());
     if let Some(position) = position {
         restore(local, context, &position, vector);
-        banking::count(local, position.state.ledger, position.state.pending.into());
+        banking::settle(local, position.state);
     }
     banking::bank(local);
     if info.code > 0 && RAISED.contains(&signal) && info.address == code {

@@ -30,8 +30,8 @@ pub struct Setup<'a> {
     pub op_code: usize,
     /// The probes that it dispatches to. Each is marked as an op's opening.
     pub gates: &'a [usize],
-    /// Whether each C function is to have a counter.
-    pub counts_functions: bool,
+    /// Whether each C function is to have a counter, and each thread a stretch.
+    pub detail: bool,
     /// Takes every probe, and every pointer to translated code, out of the VM.
     pub release_vm: fn(),
 }
@@ -58,7 +58,7 @@ pub fn prepare(setup: Setup<'_>) -> Option<Vec<usize>> {
 }
 
 fn try_to_prepare(
-    Setup { accounts, mut marks, op_code, gates, counts_functions, release_vm }: Setup<'_>,
+    Setup { accounts, mut marks, op_code, gates, detail, release_vm }: Setup<'_>,
 ) -> Result<Vec<usize>, Stop> {
     let processor = Processor::examine().ok_or(Stop::Aside(fault::UNFIT_PROCESSOR))?;
     let mut areas = Areas::default();
@@ -72,7 +72,7 @@ fn try_to_prepare(
     }
     let targets = Targets::new(&system_calls::WATCHED)?;
     let mut engine = Engine {
-        glue: Glue { tables: targets.tables, processor },
+        glue: Glue { tables: targets.tables, processor, keeps_stretch: detail },
         cache: Cache::default(),
         targets,
         areas,
@@ -80,7 +80,7 @@ fn try_to_prepare(
         units: [(VM_UNIT, Box::default())].into(),
         last_unit: VM_UNIT,
         gates: Default::default(),
-        counts_functions,
+        counts_functions: detail,
         equipped: Default::default(),
     };
     write_routines(&mut engine, op_code, release_vm)?;

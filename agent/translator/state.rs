@@ -27,6 +27,8 @@ pub struct State {
     pub pending: i16,
     /// While this is above 0, the code is a copy for one op alone, which nothing else joins. Each jump takes one.
     pub privacy: u8,
+    /// What ops have paid, or put in their own accounts, and the thread's stretch has not had yet.
+    pub owed: i8,
 }
 
 impl Ledger {

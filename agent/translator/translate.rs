@@ -398,6 +398,7 @@ impl Fragment<'_> {
         let (exit, stub): (Exit, _) = (self.exit_here(ExitKind::Dispatch), self.cursor.side.here());
         self.state.pending += 1;
         self.close_op();
+        self.pay_down_to(0);
         self.copy(current);
         self.code().fill_out(head);
         self.glue.peek_at_target(&mut self.cursor.side, operand);

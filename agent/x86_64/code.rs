@@ -89,6 +89,8 @@ pub unsafe fn bypass_probes(code: Range<usize>) {
                 [0x65, 0xc7, 0x04, 0x25, ..] => 12,
                 // cmp qword gs:[counter], 0; jne over a call for help
                 [0x65, 0x48, 0x83, 0x3c, 0x25, _, _, _, _, 0, 0x75, call @ ..0x70, ..] => 12 + call,
+                // cmp gs:[frame], register; je over a call for the tree
+                [0x65, 0x48 | 0x4c, 0x39, _, 0x25, _, _, _, _, 0x74, call @ ..0x70, ..] => 11 + call,
                 _ => continue,
             };
             (at as *mut u16).write_unaligned(u16::from_le_bytes([SHORT_JUMP, length - 2]));

@@ -12,7 +12,7 @@ use super::decode::{Bytes, Instruction, Vector15};
 use super::local::{BORROWED, Field, R11, RCX, Register, field};
 use super::processor::Processor;
 use super::tables::{LARGEST_ADDEND, Tables, Transfer};
-use crate::shared::layout::account;
+use crate::shared::layout::{account, stretch};
 
 /// How many words of arguments on the stack a scope passes on.
 pub const SCOPE_ARGUMENTS: i32 = 4;
@@ -42,6 +42,8 @@ pub enum Source<'a> {
 pub struct Glue {
     pub tables: &'static Tables,
     pub processor: Processor,
+    /// Whether all that is counted goes to the thread's [`stretch`] too.
+    pub keeps_stretch: bool,
 }
 
 impl Glue {
@@ -76,6 +78,15 @@ impl Glue {
         code.number(amount.into());
     }
 
+    /// Adds to the current account's own instructions, where the flags are dead.
+    pub fn add_to_current(self, code: &mut Assembler, amount: i16) {
+        code.store(field!(borrowed), RCX);
+        code.load(RCX, field!(account));
+        code.bytes([0x65, 0x48, 0x81, 0x01]); // add qword gs:[rcx], amount
+        code.number(amount.into());
+        code.load(RCX, field!(borrowed));
+    }
+
     pub fn set_account(self, code: &mut Assembler, account: u32) {
         code.set(field!(account), account as i32);
     }
@@ -89,12 +100,23 @@ impl Glue {
 
     /// The same, where the current account is known.
     pub fn bank_in(self, code: &mut Assembler, account: u32) {
+        self.add_to_stretch(code);
         code.add_to_xmm15(Field(account as i32));
         code.store_xmm15(Field(account as i32));
         code.bytes([0xc5, 0x79, 0xef, 0xf8]); // vpxor xmm15, xmm0, xmm0
     }
 
+    fn add_to_stretch(self, code: &mut Assembler) {
+        if self.keeps_stretch {
+            code.store_xmm15(field!(parked));
+            code.add_to_xmm15(Field(stretch::OWN as i32));
+            code.store_xmm15(Field(stretch::OWN as i32));
+            code.load_xmm15(field!(parked));
+        }
+    }
+
     fn bank_changing_rcx(self, code: &mut Assembler) {
+        self.add_to_stretch(code);
         code.load(RCX, field!(account));
         code.bytes([0x65, 0xc5, 0x01, 0xd4, 0x39]); // vpaddq xmm15, xmm15, gs:[rcx]
         code.bytes([0x65, 0xc5, 0x7a, 0x7f, 0x39]); // vmovdqu gs:[rcx], xmm15

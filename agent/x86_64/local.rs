@@ -51,8 +51,7 @@ pub struct Local {
     pub target: Cell<usize>,
     /// The offset in the block of the account that XMM15 is banked in.
     pub account: Cell<usize>,
-    /// One more borrowed register or passing value.
-    pub spare: Cell<usize>,
+    pub kept_for_vm: Cell<usize>,
     /// XMM15's count, while the register holds something else.
     pub parked: Cell<Unbanked>,
 
@@ -60,6 +59,8 @@ pub struct Local {
     pub xmm: [Cell<Unbanked>; 16],
     pub registers: [Cell<usize>; 16],
     pub flags: Cell<usize>,
+    /// One more borrowed register or passing value.
+    pub spare: Cell<usize>,
     /// Why translated code called on the translator.
     pub exit: Cell<u32>,
     /// Whether the translator is running.
@@ -104,6 +105,7 @@ macro_rules! field {
 pub(crate) use field;
 
 const _: () = assert!(field!(account).0 == crate::shared::layout::block::ACCOUNT);
+const _: () = assert!(field!(kept_for_vm).0 == crate::shared::layout::block::KEPT);
 
 impl Field {
     pub const fn word(self, index: usize) -> Self {
@@ -112,7 +114,7 @@ impl Field {
 }
 
 impl Local {
-    /// Makes a fresh one below `block`.
+    /// Makes a fresh one below `block`, in place of an old one or of zeros.
     ///
     /// # Safety
     /// The memory there is writable, stays mapped, and no other thread is using it.
@@ -120,7 +122,8 @@ impl Local {
         let address = block - size_of::<Self>();
         // SAFETY: the caller's contract; a block starts a page.
         unsafe {
-            (address as *mut Self).write(Self { address: address.into(), ..Self::default() });
+            let kept_for_vm = (*(address as *const Self)).kept_for_vm.clone();
+            (address as *mut Self).write(Self { address: address.into(), kept_for_vm, ..Self::default() });
             &*(address as *const Self)
         }
     }

@@ -15,3 +15,4 @@ pub mod segment;
 pub mod signal_frame;
 pub mod system_call;
 pub mod tables;
+pub mod watching;

@@ -33,3 +33,22 @@ pub unsafe fn add(offset: u32, amount: i64) {
     // SAFETY: the caller's contract.
     unsafe { asm!("add gs:[{}], {}", in(reg) u64::from(offset), in(reg) amount, options(nostack)) }
 }
+
+/// The word at a fixed `offset` below the base.
+///
+/// # Safety
+/// It is mapped.
+#[inline(always)]
+pub unsafe fn load_below(offset: i32) -> usize {
+    let word;
+    // SAFETY: the caller's contract.
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) word, in(reg) i64::from(offset), options(nostack, readonly)) };
+    word
+}
+
+/// # Safety
+/// As for [`load_below`], and the word is the caller's.
+pub unsafe fn store_below(offset: i32, word: usize) {
+    // SAFETY: the caller's contract.
+    unsafe { asm!("mov gs:[{}], {}", in(reg) i64::from(offset), in(reg) word, options(nostack)) }
+}

@@ -24,6 +24,10 @@ const STOPS: [(u64, &str); 7] = [
     (fault::VM_CODE_CHANGED, "it changed the interpreter's own code"),
 ];
 
+pub(crate) fn phase_of(activity: u32) -> Option<Phase> {
+    PHASES.into_iter().find(|&(account, _)| account == activity).map(|(_, phase)| phase)
+}
+
 /// Why the translator did not start or stepped aside, given bits of [`fault`].
 pub(crate) fn reasons_to_stop(faults: u64) -> impl Iterator<Item = &'static str> {
     STOPS.into_iter().filter(move |(bit, _)| faults & bit != 0).map(|(_, reason)| reason)

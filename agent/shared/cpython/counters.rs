@@ -1,14 +1,14 @@
 //! Where CPython's fixed counters are in each thread's block.
 
 use super::words::cached;
-use crate::shared::layout::{PAGE, activity};
+use crate::shared::layout::{PAGE, stretch};
 
 const OPCODES: u32 = 256;
 /// The table of site records has this many 32-bit slots.
 const SITE_SLOTS: u32 = 1 << 18;
 
 /// Modules that were compiled for want of a cached form.
-pub const COMPILED: u32 = activity::END;
+pub const COMPILED: u32 = stretch::END;
 /// Modules that pytest rewrote for want of a cached form.
 pub const REWRITTEN: u32 = COMPILED + 8;
 const FIRST_OPCODE: u32 = COMPILED + 64;

@@ -20,6 +20,22 @@ pub mod record {
     pub const PREPAID: u32 = 6;
     /// A `u32` digest of the interpreter's [`HashSecret`](crate::shared::cpython::HashSecret), if it is not as planned.
     pub const OTHER_SECRET: u32 = 7;
+    /// A [`LoggedCall`](super::LoggedCall).
+    pub const CALL: u32 = 8;
+    /// The name of a builtin. They are numbered from 0.
+    pub const BUILTIN: u32 = 9;
+}
+
+/// The kinds of what a [`LoggedCall`] calls, and what its number is then.
+pub mod callee {
+    /// That of some code.
+    pub const CODE: u8 = 0;
+    /// That of a builtin.
+    pub const BUILTIN: u8 = 1;
+    /// The account of an activity.
+    pub const ACTIVITY: u8 = 2;
+    /// None: its children are the calls that the tree had no room for.
+    pub const FOLDED: u8 = 3;
 }
 
 wire_structs! {
@@ -31,6 +47,22 @@ wire_structs! {
         pub op: u16,
         /// How many.
         pub instructions: u16,
+    }
+
+    /// A node of the call tree.
+    pub struct LoggedCall {
+        /// The offset of its [`call_node`](super::call_node) counters.
+        pub counters: u32,
+        /// That of its parent's.
+        pub parent: Option<u32>,
+        /// The number of the code that makes the call.
+        pub code: Option<u32>,
+        /// The byte offset of the instruction that does.
+        pub offset: u32,
+        /// One of [`callee`].
+        pub kind: u8,
+        /// Its number.
+        pub callee: u32,
     }
 
     /// A code object. Equal ones are logged once.

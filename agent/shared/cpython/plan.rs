@@ -30,6 +30,10 @@ pub mod hole {
     pub const NEXT_LABEL: u8 = 3;
     /// 64 bits: the address of the temperature of the uop's exit.
     pub const TEMPERATURE: u8 = 4;
+    /// 32 bits: minus eight times the uop's argument.
+    pub const ARGUMENTS: u8 = 5;
+    /// 32 bits: twice the index of the uop's instruction, and one.
+    pub const INSTRUCTION: u8 = 6;
 }
 
 /// The room for one detour, which counts a jump out of a trace.
@@ -88,12 +92,34 @@ wire_structs! {
         pub interludes: Vec<Entrance>,
         /// Whether each site has an account, which its stub sets, and each C function a counter.
         pub by_site: bool,
+        /// How to record the call tree.
+        pub tree: Option<TreeRules>,
+    }
+
+    /// Byte offsets of fields, and addresses of types, that the call tree needs.
+    pub struct TreeRules {
+        /// A frame's `previous`.
+        pub frame_previous: usize,
+        /// Its pointer to the instruction that it last began.
+        pub frame_instruction: usize,
+        /// Its `owner`.
+        pub frame_owner: usize,
+        /// `co_flags`.
+        pub code_flags: usize,
+        /// `PyCFunction_Type`.
+        pub function_type: usize,
+        /// `PyCMethod_Type`.
+        pub method_type: usize,
+        /// `PyMethodDescr_Type`.
+        pub descriptor_type: usize,
     }
 
     /// A stub that a dispatch table points at.
     pub struct Gate {
         /// Its address.
         pub stub: usize,
+        /// That of its jump to the handler.
+        pub last_jump: usize,
         /// Where it goes on.
         pub handler: usize,
         /// The op that it counts. A stub for the JIT's recorder counts none.
@@ -116,6 +142,8 @@ wire_structs! {
         pub account: Option<u32>,
         /// How many words of arguments are on the stack.
         pub stack_words: u8,
+        /// A stub that only jumps to it, if it is a node of the call tree.
+        pub stub: Option<usize>,
     }
 
     /// `_Py_HashSecret`.

@@ -18,6 +18,12 @@ pub mod head {
     pub const SOUGHT_DESCRIPTOR: u32 = FIRST_OF_VM + 32;
     /// 8 bits: whether it was pytest's.
     pub const SOUGHT_BY_PYTEST: u32 = FIRST_OF_VM + 36;
+    /// The frame in which ops need not tell the call tree of themselves, or 0.
+    pub const FRAME: u32 = FIRST_OF_VM + 40;
+    /// The address that probes call in any other frame.
+    pub const FOLLOW_FRAME: u32 = FIRST_OF_VM + 48;
+    /// The address that they call before a call of what may be a builtin.
+    pub const FOLLOW_CALL: u32 = FIRST_OF_VM + 56;
     /// The 128 bytes from here take the counts for which there was no room.
     pub const SPARE: u32 = FIRST_OF_VM + 64;
 }
@@ -62,6 +68,16 @@ pub mod site {
     pub const ACCOUNT: u32 = 40;
     /// The record's size.
     pub const SIZE: u32 = ACCOUNT + crate::shared::layout::account::SIZE;
+}
+
+/// Byte offsets in the counters of a node of the call tree.
+pub mod call_node {
+    /// Instructions in the node alone.
+    pub const INSTRUCTIONS: u32 = 0;
+    /// Calls.
+    pub const CALLS: u32 = 8;
+    /// Their size.
+    pub const SIZE: u32 = 16;
 }
 
 /// Byte offsets in an entry of the cache, which the low 16 bits of an instruction's address index, times 8.

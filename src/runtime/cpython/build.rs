@@ -3,7 +3,7 @@
 use super::outline::Outline;
 use super::versions::Version;
 use crate::profile::{Jit, Op, OpFacts, Role, Runtime, Tier};
-use crate::x86_64::cpython::patterns::InstructionPointer;
+use crate::x86_64::cpython::patterns::Holder;
 use crate::x86_64::handlers::Handler;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -27,7 +27,9 @@ pub struct Build {
     pub table: u64,
     pub handlers: BTreeMap<u8, Handler>,
     /// `None` if it is in no one place.
-    pub instruction_pointer: Option<InstructionPointer>,
+    pub instruction_pointer: Option<Holder>,
+    pub frame_pointer: Option<Holder>,
+    pub stack_pointer: Option<Holder>,
     /// The exported functions and variables that the agent uses.
     pub symbols: BTreeMap<String, u64>,
     /// The function that frees a code object.

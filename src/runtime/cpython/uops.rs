@@ -132,9 +132,13 @@ impl<'a> Uop<'a> {
         }
     }
 
+    pub fn changes_frame(self) -> bool {
+        self.is_any(FRAME_CHANGES)
+    }
+
     /// Whether the next uop may run in other code, or is the first that is sure to run in the traced code.
     pub fn precedes_new_frame(self) -> bool {
-        self.is_any(FRAME_CHANGES) || self.guards_frame()
+        self.changes_frame() || self.guards_frame()
     }
 
     fn guards_frame(self) -> bool {

@@ -1,6 +1,8 @@
 //! What differs between versions of CPython. Supporting a new one means adding a row here, and its stock
 //! values in `thresholds.rs`.
 
+use crate::x86_64::cpython::probes::TraceRegisters;
+
 /// One minor version, on x86-64. Offsets are in bytes, with the GIL; a free-threaded object header is longer.
 #[derive(Debug)]
 pub struct Version {
@@ -11,6 +13,12 @@ pub struct Version {
     pub frame_path: &'static [usize],
     /// The frame's code object.
     pub frame_code: usize,
+    /// The frame's `previous`.
+    pub frame_previous: usize,
+    /// The frame's `owner`, which a `tlbc_index` moves on.
+    pub frame_owner: usize,
+    /// Whether `CALL_FUNCTION_EX` always has an item for keyword arguments.
+    pub always_unpacks_keywords: bool,
     /// The frame's `tlbc_index`, on a free-threaded build that specializes.
     pub frame_copy: Option<usize>,
     /// `co_firstlineno`.
@@ -46,6 +54,8 @@ pub struct JitLayout {
     pub indexed_exits: Option<usize>,
     /// An exit's temperature.
     pub temperature: usize,
+    /// They follow from the stencils' calling convention.
+    pub registers: TraceRegisters,
     /// The op that counts backward jumps.
     pub loop_op: &'static str,
     /// The op that counts entries to a function, where traces start there.
@@ -57,6 +67,8 @@ pub const THREAD_INTERPRETER: usize = 16;
 pub const OBJECT_TYPE: usize = 8;
 pub const OBJECT_HEADER: usize = 16;
 pub const TYPE_DEALLOC: usize = 48;
+pub const FRAME_INSTRUCTION: usize = 56;
+pub const CODE_FLAGS: usize = 48;
 pub const CODE_FILE: usize = 112;
 pub const CODE_NAME: usize = 128;
 pub const CODE_LINE_TABLE: usize = 136;
@@ -71,6 +83,9 @@ pub static VERSIONS: [Version; 5] = [
         unlisted_opcodes: &[(255, "DO_TRACING")],
         frame_path: &[56, 8],
         frame_code: 32,
+        frame_previous: 48,
+        frame_owner: 69,
+        always_unpacks_keywords: false,
         frame_copy: None,
         first_line: 72,
         code_sizes: &[184],
@@ -84,6 +99,9 @@ pub static VERSIONS: [Version; 5] = [
         unlisted_opcodes: &[],
         frame_path: &[56, 0],
         frame_code: 0,
+        frame_previous: 8,
+        frame_owner: 70,
+        always_unpacks_keywords: false,
         frame_copy: None,
         first_line: 68,
         code_sizes: &[192],
@@ -97,6 +115,9 @@ pub static VERSIONS: [Version; 5] = [
         unlisted_opcodes: &[],
         frame_path: &[72],
         frame_code: 0,
+        frame_previous: 8,
+        frame_owner: 70,
+        always_unpacks_keywords: false,
         frame_copy: None,
         first_line: 68,
         code_sizes: &[200, 216],
@@ -109,6 +130,7 @@ pub static VERSIONS: [Version; 5] = [
             executor_length: 100,
             indexed_exits: Some(128),
             temperature: 4,
+            registers: TraceRegisters { frame: 13, stack: 5 },
             loop_op: "JUMP_BACKWARD",
             resume_op: None,
         }),
@@ -118,6 +140,9 @@ pub static VERSIONS: [Version; 5] = [
         unlisted_opcodes: &[],
         frame_path: &[72],
         frame_code: 0,
+        frame_previous: 8,
+        frame_owner: 74,
+        always_unpacks_keywords: true,
         frame_copy: Some(72),
         first_line: 68,
         code_sizes: &[208, 232],
@@ -130,6 +155,7 @@ pub static VERSIONS: [Version; 5] = [
             executor_length: 100,
             indexed_exits: None,
             temperature: 4,
+            registers: TraceRegisters { frame: 12, stack: 13 },
             loop_op: "JUMP_BACKWARD_JIT",
             resume_op: None,
         }),
@@ -139,6 +165,9 @@ pub static VERSIONS: [Version; 5] = [
         unlisted_opcodes: &[],
         frame_path: &[72],
         frame_code: 0,
+        frame_previous: 8,
+        frame_owner: 74,
+        always_unpacks_keywords: true,
         frame_copy: Some(72),
         first_line: 68,
         code_sizes: &[208, 232],
@@ -151,6 +180,7 @@ pub static VERSIONS: [Version; 5] = [
             executor_length: 76,
             indexed_exits: None,
             temperature: 6,
+            registers: TraceRegisters { frame: 13, stack: 14 },
             loop_op: "JUMP_BACKWARD_JIT",
             resume_op: Some("RESUME_CHECK_JIT"),
         }),

@@ -6,3 +6,4 @@ mod requests;
 mod site_probe;
 pub mod specializing;
 pub mod stubs;
+pub mod tree_probe;

@@ -1,8 +1,12 @@
 //! What can be told from a few of the interpreter's instructions.
 
+use crate::x86_64::assembly::Widths;
 use crate::x86_64::handlers::register;
 use crate::x86_64::image::Image;
-use iced_x86::{FlowControl, InstructionInfoFactory, MemorySize, Mnemonic, OpAccess, OpKind, Register};
+use iced_x86::code_asm::{AsmMemoryOperand, qword_ptr};
+use iced_x86::{
+    FlowControl, Instruction, InstructionInfoFactory, MemorySize, Mnemonic, OpAccess, OpKind, Register,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,21 +20,56 @@ pub fn dispatches_at_once(image: &Image<'_>, handler: u64) -> bool {
     path.any(|(instruction, _)| instruction.flow_control() == FlowControl::IndirectBranch)
 }
 
-/// Where the pointer to the instruction is at every dispatch.
+/// Where one of the interpreter's variables is at every dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum InstructionPointer {
+pub enum Holder {
     /// In the register with this number.
     Register(u8),
-    /// This far above the stack pointer.
-    Stack(i32),
+    /// On the stack, this far from RSP or RBP.
+    Slot { base: u8, offset: i32 },
 }
 
-/// The pointer through which a one-word handler reads the next instruction, as it was on entry.
-pub fn instruction_pointer(image: &Image<'_>, handler: u64) -> Option<InstructionPointer> {
-    const RSP: InstructionPointer = InstructionPointer::Register(4);
+const RSP: u8 = 4;
+const RBP: u8 = 5;
+
+impl Holder {
+    /// The register that has it, or that leads to it.
+    pub fn register(self) -> u8 {
+        let (Self::Register(number) | Self::Slot { base: number, .. }) = self;
+        number
+    }
+
+    /// Its place in memory, once some words have been pushed.
+    pub fn slot(self, pushed: usize) -> Option<AsmMemoryOperand> {
+        let Self::Slot { base, offset } = self else { return None };
+        Some(qword_ptr(Widths::of(base).full + (offset + if base == RSP { 8 * pushed as i32 } else { 0 })))
+    }
+}
+
+/// The pointer through which a one-word handler reads the next instruction.
+pub fn instruction_pointer(image: &Image<'_>, handler: u64) -> Option<Holder> {
+    find_access(image, handler, |instruction, offset| {
+        instruction.mnemonic() == Mnemonic::Movzx && matches!(offset, 2 | 3)
+    })
+}
+
+/// The pointer through which a short handler stores a word at `field`.
+pub fn pointer_stored_through(image: &Image<'_>, handler: u64, field: usize) -> Option<Holder> {
+    find_access(image, handler, |instruction, offset| {
+        let stores = instruction.mnemonic() == Mnemonic::Mov && instruction.op0_kind() == OpKind::Memory;
+        stores && instruction.memory_size().size() == 8 && offset == field as i64
+    })
+}
+
+/// The pointer, as it was on entry, of the first access that `is_wanted` at its offset from there.
+fn find_access(
+    image: &Image<'_>,
+    handler: u64,
+    is_wanted: impl Fn(&Instruction, i64) -> bool,
+) -> Option<Holder> {
     // Each register's value, as an entry value plus a constant.
-    let mut values: BTreeMap<Register, (InstructionPointer, i64)> =
-        (0..16).map(|number| (register(number), (InstructionPointer::Register(number), 0))).collect();
+    let mut values: BTreeMap<Register, (Holder, i64)> =
+        (0..16).map(|number| (register(number), (Holder::Register(number), 0))).collect();
     let mut effects = InstructionInfoFactory::new();
     for (instruction, _) in image.path_from(handler).take(TRIVIAL_HANDLER) {
         let plus = |register, constant: i64| {
@@ -39,14 +78,18 @@ pub fn instruction_pointer(image: &Image<'_>, handler: u64) -> Option<Instructio
         let address = (instruction.memory_index() == Register::None)
             .then(|| plus(instruction.memory_base(), instruction.memory_displacement64() as i64))
             .flatten();
+        if let Some((origin, _)) = address
+            .filter(|&(origin, offset)| origin != Holder::Register(RSP) && is_wanted(&instruction, offset))
+        {
+            return Some(origin);
+        }
         let result = match (instruction.mnemonic(), instruction.op1_kind()) {
-            (Mnemonic::Movzx, OpKind::Memory) => match address {
-                Some((origin, 2 | 3)) => return Some(origin),
-                _ => None,
-            },
             (Mnemonic::Mov, OpKind::Register) => plus(instruction.op1_register(), 0),
             (Mnemonic::Mov, OpKind::Memory) => match address {
-                Some((RSP, offset @ 0..)) => Some((InstructionPointer::Stack(offset as i32), 0)),
+                Some(
+                    (Holder::Register(base @ RSP), offset @ 0..)
+                    | (Holder::Register(base @ RBP), offset @ ..0),
+                ) => Some((Holder::Slot { base, offset: offset as i32 }, 0)),
                 _ => None,
             },
             (Mnemonic::Lea, _) => address,

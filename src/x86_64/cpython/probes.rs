@@ -6,9 +6,10 @@
 
 use super::requests::call_helper;
 use super::stubs::Rewrite;
-use crate::shared::cpython::{Flow, Hole, Probes, Template, help, hole, marker};
+use super::tree_probe::{CallShape, tell};
+use crate::shared::cpython::{Flow, Hole, Probes, Template, head, help, hole, marker};
 use crate::shared::layout::block;
-use crate::x86_64::assembly::if_equal;
+use crate::x86_64::assembly::{Widths, if_equal, land};
 use iced_x86::code_asm::*;
 
 /// Stands in for the value of a hole of kind 0, the next number for kind 1, and so on.
@@ -23,12 +24,78 @@ pub struct UopKind {
     pub precedes_new_frame: bool,
     /// Whether it has no code, and so takes no time.
     pub is_empty: bool,
+    /// What it tells the call tree, if that is recorded.
+    pub tells: Option<Telling>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Telling {
+    pub registers: TraceRegisters,
+    /// Without one, it changes the frame. The depth leaves out the items that are in registers.
+    pub call: Option<CallShape>,
+}
+
+/// The numbers of the registers in which uops get their arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TraceRegisters {
+    pub frame: u8,
+    pub stack: u8,
+}
+
+/// The deepest item of the stack that is in a register is in this one.
+const FIRST_CACHED: AsmRegister64 = rdi;
+
+impl Telling {
+    /// Emits `then`, to be skipped if `register` has the frame that needs no telling. Such code is known by its start
+    /// when probes are taken out.
+    fn unless_followed(
+        code: &mut CodeAssembler,
+        register: AsmRegister64,
+        then: impl FnOnce(&mut CodeAssembler) -> Result<(), IcedError>,
+    ) -> Result<(), IcedError> {
+        let mut end = code.create_label();
+        code.cmp(qword_ptr(head::FRAME).gs(), register)?;
+        code.je(end)?;
+        then(code)?;
+        land(code, &mut end)
+    }
+
+    fn before(self, code: &mut CodeAssembler) -> Result<(), IcedError> {
+        let (Some(call), [frame, stack]) =
+            (self.call, [self.registers.frame, self.registers.stack].map(Widths::of))
+        else {
+            return Ok(());
+        };
+        Self::unless_followed(code, rsp, |code| {
+            code.push(mark(hole::INSTRUCTION) as i32)?;
+            if call.counts_arguments {
+                code.lea(rax, ptr(stack.full + mark(hole::ARGUMENTS)))?;
+            }
+            match (call.counts_arguments, call.depth) {
+                (false, 0) => code.push(FIRST_CACHED)?,
+                (counts, depth) => {
+                    code.push(qword_ptr(if counts { rax } else { stack.full } - 8 * i32::from(depth)))?
+                }
+            }
+            code.push(stack.full)?;
+            code.push(frame.full)?;
+            tell(code, head::FOLLOW_CALL, 4)
+        })
+    }
+
+    fn after(self, code: &mut CodeAssembler) -> Result<(), IcedError> {
+        let frame = Widths::of(self.registers.frame).full;
+        Self::unless_followed(code, frame, |code| {
+            code.push(frame)?;
+            tell(code, head::FOLLOW_FRAME, 1)
+        })
+    }
 }
 
 impl UopKind {
     /// With `sampled`, they also say what is running.
     pub fn probes(self, detail: bool, sampled: bool, side_exit: &[Rewrite]) -> Result<Probes, IcedError> {
-        let Self { flow, precedes_new_frame, is_empty } = self;
+        let Self { flow, precedes_new_frame, is_empty, tells } = self;
         let may_not_return = matches!(flow, Flow::Yielding | Flow::Calling);
         let before = template(|code| {
             if detail && flow == Flow::Start {
@@ -50,9 +117,10 @@ impl UopKind {
                     if_equal(code, |code| code.mov(word_ptr(rax), u32::from(to)))?;
                 }
             }
-            Ok(())
+            tells.into_iter().try_for_each(|telling| telling.before(code))
         })?;
         let after = template(|code| {
+            tells.into_iter().try_for_each(|telling| telling.after(code))?;
             if detail && precedes_new_frame {
                 note_frame(code, hole::NEXT_LABEL)?;
             }
@@ -105,7 +173,7 @@ fn template(write: impl FnOnce(&mut CodeAssembler) -> Result<(), IcedError>) -> 
     let code = assembler.assemble(0)?;
     let holes = code.array_windows().enumerate().filter_map(|(at, &bytes)| {
         let kind = u8::try_from(u32::from_le_bytes(bytes).checked_sub(MARK)?).ok()?;
-        (kind <= hole::TEMPERATURE).then_some(Hole { at, kind })
+        (kind <= hole::INSTRUCTION).then_some(Hole { at, kind })
     });
     Ok(Template { holes: holes.collect(), code })
 }

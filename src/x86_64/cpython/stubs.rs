@@ -1,8 +1,9 @@
 //! The machine code that each entry of the dispatch table is pointed at: count, then run the handler.
 
-use super::patterns::InstructionPointer;
+use super::patterns::Holder;
 use super::requests::call_helper;
 use super::site_probe::SiteProbe;
+use super::tree_probe::{CallShape, Interpreter, TreeProbe};
 use crate::shared::cpython::counters;
 use crate::shared::cpython::{head, help};
 use crate::shared::layout::block;
@@ -10,7 +11,7 @@ use crate::x86_64::assembly::{Widths, if_equal, land};
 use crate::x86_64::handlers::Handler;
 use anyhow::{Context, Result};
 use iced_x86::code_asm::*;
-use iced_x86::{Decoder, DecoderOptions};
+use iced_x86::{BlockEncoderOptions, Decoder, DecoderOptions};
 
 /// Each stub starts a cache line.
 pub const STUB_ALIGNMENT: usize = 64;
@@ -49,7 +50,7 @@ impl Tuning {
 pub struct Stub<'a> {
     pub number: u8,
     pub handler: &'a Handler,
-    pub instruction_pointer: Option<InstructionPointer>,
+    pub instruction_pointer: Option<Holder>,
     /// What a miss takes off the counter, if the op's misses are watched for.
     pub miss_step: Option<u16>,
     /// Counters below this fire.
@@ -58,6 +59,15 @@ pub struct Stub<'a> {
     pub detail: bool,
     /// Whether it will be translated, and not sampled.
     pub translated: bool,
+    /// If it is to follow the call tree.
+    pub tree: Option<Interpreter>,
+    pub call: Option<CallShape>,
+}
+
+pub struct Assembled {
+    pub code: Vec<u8>,
+    /// The offset of its jump to the handler, if it is to be translated.
+    pub last_jump: u64,
 }
 
 /// A stub at `address` that only goes on to `handler`.
@@ -69,7 +79,7 @@ pub fn jump(address: u64, handler: u64) -> Result<Vec<u8>> {
 
 impl Stub<'_> {
     /// Assembles it for `address`, which like the handlers' is relative to the image.
-    pub fn assemble(&self, address: u64) -> Result<Vec<u8>> {
+    pub fn assemble(&self, address: u64) -> Result<Assembled> {
         let handler = self.handler;
         let mut code = CodeAssembler::new(64)?;
         if self.tuning.announces {
@@ -77,6 +87,9 @@ impl Stub<'_> {
             call_helper(&mut code, help::RESUME)?;
             code.add(rsp, 8)?;
         }
+        let mut tree =
+            self.tree.map(|interpreter| TreeProbe::new(&mut code, interpreter, self.call, handler));
+        tree.iter_mut().try_for_each(|tree| tree.check(&mut code))?;
         let borrowed = self.load_instruction(&mut code)?;
         let mut probe = None;
         if self.detail {
@@ -100,12 +113,15 @@ impl Stub<'_> {
         } else {
             (&handler.opening[..], handler.rest)
         };
+        let last_jump = code.instructions().len();
         for (address, bytes) in opening {
             code.add_instruction(Decoder::with_ip(64, bytes, *address, DecoderOptions::NONE).decode())?;
         }
         rest.into_iter().try_for_each(|rest| code.jmp(rest))?;
         probe.into_iter().try_for_each(|probe| probe.rare_path(&mut code))?;
-        Ok(code.assemble(address)?)
+        tree.into_iter().try_for_each(|tree| tree.rare_paths(&mut code))?;
+        let done = code.assemble_options(address, BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS)?.inner;
+        Ok(Assembled { last_jump: done.new_instruction_offsets[last_jump].into(), code: done.code_buffer })
     }
 
     /// The number of the register through which the stub reads the instruction.
@@ -115,21 +131,23 @@ impl Stub<'_> {
              thresholds need",
         )?;
         Ok(match pointer {
-            InstructionPointer::Register(number) => number,
-            InstructionPointer::Stack(_) => self.handler.free_registers.first().copied().unwrap_or(0),
+            Holder::Register(number) => number,
+            Holder::Slot { .. } => self.handler.free_registers.first().copied().unwrap_or(0),
         })
     }
 
     /// Brings the pointer from the stack, if it is there and needed. Returns any register that was pushed for that.
     fn load_instruction(&self, code: &mut CodeAssembler) -> Result<Option<AsmRegister64>> {
         let is_needed = self.detail || self.tuning.reads_instruction();
-        let (Some(InstructionPointer::Stack(offset)), true) = (self.instruction_pointer, is_needed) else {
+        let pushed = usize::from(self.handler.free_registers.is_empty());
+        let (Some(slot), true) = (self.instruction_pointer.and_then(|holder| holder.slot(pushed)), is_needed)
+        else {
             return Ok(None);
         };
         let register = Widths::of(self.instruction()?).full;
-        let borrowed = self.handler.free_registers.is_empty().then_some(register);
+        let borrowed = (pushed == 1).then_some(register);
         borrowed.into_iter().try_for_each(|register| code.push(register))?;
-        code.mov(register, qword_ptr(rsp + (offset + if borrowed.is_some() { 8 } else { 0 })))?;
+        code.mov(register, slot)?;
         Ok(borrowed)
     }
 

@@ -1,9 +1,9 @@
 //! The totals of whole Python programs, and how they are shared out.
 
-use super::figures::{gate, instructions, profile, table, total};
+use super::figures::{gate, instructions, profile, sum_where, table, total};
 use super::workshop::{MODES, counted, fixture, succeeded};
 use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, installed, python, repository, text, valgrind};
-use opcost::profile::{Metric, Profile};
+use opcost::profile::{Metric, Phase, Profile};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
@@ -114,7 +114,8 @@ fn every_view_adds_up_to_a_total_that_detail_does_not_change() {
                 let sums = [rows(&table).map(cost).sum(), cost(&table["total"])];
                 assert_eq!(sums, [total; 2], "{version} {view} {:?}", MODES[mode]);
             }
-            total as f64
+            // A free-threaded build collects by the size of the process, which opcost adds to.
+            (total - instructions(&sum_where(&profile(&scratch), |phase| phase == Some(Phase::Gc)))) as f64
         });
         assert!((totals[0] / totals[1] - 1.0).abs() < 0.002, "{version}: {totals:?}");
     }

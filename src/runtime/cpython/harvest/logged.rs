@@ -1,7 +1,7 @@
 //! What a process's log has said so far.
 
 use crate::runtime::Meanings;
-use crate::shared::cpython::{LoggedFrame, LoggedSite, Prepaid, record, site};
+use crate::shared::cpython::{LoggedCall, LoggedFrame, LoggedSite, Prepaid, call_node, record, site};
 use crate::shared::wire::Wire;
 use std::collections::HashMap;
 
@@ -14,6 +14,8 @@ pub enum Counted {
     },
     /// An index in [`Logged::traces`].
     Trace(u32),
+    /// An index in [`Logged::calls`].
+    Call(u32),
 }
 
 /// The instructions that each execution of an op has paid for.
@@ -54,6 +56,9 @@ pub struct Logged {
     pub frames: HashMap<u32, u32>,
     pub fired: Vec<LoggedSite>,
     pub prepaid: Prepayments,
+    /// In the order of their counters.
+    pub calls: Vec<LoggedCall>,
+    pub builtins: Vec<String>,
     /// A digest of the secret of its hashes, if that was not as planned.
     pub other_secret: Option<u32>,
 }
@@ -74,6 +79,13 @@ impl Logged {
                 self.counted.insert(counters, Counted::Trace(self.traces.len() as u32));
                 self.traces.push(bytes.into());
             }
+            record::CALL => {
+                let call = LoggedCall::from_bytes(bytes)?;
+                let counters = call.counters..call.counters.checked_add(call_node::SIZE)?;
+                self.counted.insert(counters, Counted::Call(self.calls.len() as u32));
+                self.calls.push(call);
+            }
+            record::BUILTIN => self.builtins.push(String::from_utf8_lossy(bytes).into()),
             record::FRAME => {
                 let LoggedFrame { label, code } = Wire::from_bytes(bytes)?;
                 self.frames.insert(label, code);

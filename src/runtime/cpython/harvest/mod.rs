@@ -1,6 +1,7 @@
 //! Turns a CPython process's log and counters into facts.
 
 mod bytecodes;
+mod calls;
 mod flow;
 mod lines;
 mod logged;
@@ -12,6 +13,7 @@ mod words;
 
 use super::build::Build;
 use super::conditions::Conditions;
+use super::plan::call_tree;
 use super::plan::translation::activities;
 use super::thresholds::Thresholds;
 use crate::profile::{
@@ -22,6 +24,7 @@ use crate::runtime::{
 };
 use crate::shared::cpython::{LoggedSite, counters, marker, vm_fault};
 use crate::shared::layout::block;
+use calls::Calls;
 use logged::{Counted, Logged};
 use names::Names;
 use std::collections::BTreeMap;
@@ -168,6 +171,7 @@ impl ProcessIndex {
         &self,
         names: &mut Names<'_>,
         traces: &mut Traces<'_>,
+        calls: &mut Calls<'_>,
         context: ContextId,
         reading: &Reading,
     ) -> bool {
@@ -193,6 +197,7 @@ impl ProcessIndex {
                         names.recording.add_site(context, site, &tally);
                     }
                 }
+                Counted::Call(index) => calls.add(names, context, index as usize, gains),
                 Counted::Trace(trace) => {
                     let passes = Passes { trace, compiled: first, context, reading, gains };
                     is_balanced &= traces.add(names, &passes).is_some();
@@ -200,6 +205,9 @@ impl ProcessIndex {
             }
         }
         if detail && translated {
+            if call_tree::is_possible(build) {
+                Calls::add_root(names, context, reading.gains());
+            }
             let in_traces = std::mem::take(&mut traces.own_instructions);
             self.add_op_code(&mut names.recording, context, in_handlers, in_traces);
         }
@@ -244,13 +252,14 @@ impl Index for ProcessIndex {
             (Names::new(recording, build, &self.logged.codes), Traces::new(&self.logged, detail));
         let other_seed =
             self.logged.other_secret.map(|digest| Seed::Fixed(format!("its own ({digest:08x})")));
+        let mut calls = Calls::new(&self.logged);
         let mut harvest = Harvest {
             seed: other_seed.or(Some(self.harvester.seed.clone())),
             thresholds: self.harvester.thresholds.unusual.clone(),
             ..Harvest::default()
         };
         for &(context, reading) in parts {
-            if !self.add(&mut names, &mut traces, context, reading) {
+            if !self.add(&mut names, &mut traces, &mut calls, context, reading) {
                 harvest.gaps.insert(Gap::UnbalancedTraces { runtime: runtime.clone() });
             }
             harvest.cold_start.compiled += reading.gains().of(counters::COMPILED);

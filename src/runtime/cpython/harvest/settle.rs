@@ -1,16 +1,18 @@
-//! Turns the words of a block that changed into plain counts, by moving what the site cache holds to its records.
+//! Turns the words of a block that changed into plain counts, by moving what is held for a site or a call to its counter.
 
 use super::logged::{Counted, Logged};
 use super::words::{CARRIED, Carried, site_counts_in};
 use crate::runtime::{Difference, Gain, Meaning};
 use crate::shared::cpython::counters::{SITE_CACHE, SITE_TABLE, cache_entry};
 use crate::shared::cpython::{cached, site};
+use crate::shared::layout::stretch;
 
 /// For a process that records sites.
 pub fn settle(logged: &Logged, difference: &Difference<'_>) -> Vec<Gain> {
-    let (mut gains, mut entries) = (Vec::new(), Vec::new());
+    let (mut gains, mut entries, mut has_stretched) = (Vec::new(), Vec::new(), false);
     for gain in difference.words() {
         match gain.counter {
+            stretch::OWN..stretch::ROOT => has_stretched = true,
             ..SITE_CACHE => gains.push(gain),
             SITE_CACHE..SITE_TABLE => {
                 let within = (gain.counter - SITE_CACHE) % cached::RECORD;
@@ -33,6 +35,11 @@ pub fn settle(logged: &Logged, difference: &Difference<'_>) -> Vec<Gain> {
             }
         }
     }
+    if has_stretched {
+        let before = stretch_of(|offset| difference.before(offset));
+        gains.push(Gain { amount: before.amount.wrapping_neg(), ..before });
+        gains.push(stretch_of(|offset| difference.after(offset)));
+    }
     entries.sort_unstable();
     entries.dedup();
     for entry in entries {
@@ -43,6 +50,12 @@ pub fn settle(logged: &Logged, difference: &Difference<'_>) -> Vec<Gain> {
         }
     }
     gains
+}
+
+/// What a thread has counted for the node of the call tree that it is in.
+fn stretch_of(read: impl Fn(u32) -> u64) -> Gain {
+    let amount = read(stretch::OWN).wrapping_add(read(stretch::CALLED));
+    Gain { counter: (read(stretch::NODE) as u32).max(stretch::ROOT), amount }
 }
 
 /// What an entry holds for its record, if it has one.

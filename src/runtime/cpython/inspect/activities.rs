@@ -7,7 +7,7 @@ use super::evaluation;
 use crate::runtime::cpython::build::Build;
 use crate::runtime::cpython::outline::{Activity, Function, Outline};
 use crate::x86_64::call_graph::{CallGraph, Functions, closure};
-use crate::x86_64::cpython::patterns::InstructionPointer;
+use crate::x86_64::cpython::patterns::Holder;
 use crate::x86_64::cpython::specializing::{first_calls, sole_callee, when_zero};
 use crate::x86_64::image::Image;
 use crate::x86_64::stack_arguments::stack_words;
@@ -110,7 +110,7 @@ impl Finder<'_> {
         if !self.build.specializes() {
             return Some(Activity::default());
         }
-        let InstructionPointer::Register(pointer) = self.build.instruction_pointer? else { return None };
+        let Holder::Register(pointer) = self.build.instruction_pointer? else { return None };
         let opcodes = &self.build.probe.opcodes;
         let places_in = |number| when_zero(self.image, self.build.handlers[number].address, pointer);
         let is_private = |callee: &u64| self.graph.callers(*callee).is_subset(&self.handlers);

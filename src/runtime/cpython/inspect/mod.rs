@@ -7,7 +7,7 @@ mod stencils;
 mod timed;
 
 use super::build::{Build, Opcode, SelfReport};
-use super::versions::{OBJECT_HEADER, TYPE_DEALLOC, Version};
+use super::versions::{FRAME_INSTRUCTION, OBJECT_HEADER, TYPE_DEALLOC, Version};
 use crate::shared::messages::PATIENCE_SECONDS;
 use crate::x86_64::cpython::patterns;
 use crate::x86_64::handlers;
@@ -26,7 +26,11 @@ use xxhash_rust::xxh3::xxh3_64;
 const PROBE_PATIENCE: Duration = Duration::from_secs(PATIENCE_SECONDS / 4);
 
 /// The exported names that a plan may use.
-const SYMBOLS: [&str; 14] = [
+const SYMBOLS: [&str; 18] = [
+    "PyFunction_Type",
+    "PyCFunction_Type",
+    "PyCMethod_Type",
+    "PyMethodDescr_Type",
     "PyThreadState_GetUnchecked",
     "_PyThreadState_UncheckedGet",
     "PyUnicode_GetLength",
@@ -206,6 +210,10 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
         probe.opcodes.iter().find(|(_, opcode)| opcode.name == name).map(|(number, _)| entries[number])
     };
     let pointers = ["NOP", "PUSH_NULL"].map(|name| patterns::instruction_pointer(image, entry(name)?));
+    let frames = ["NOP", "PUSH_NULL"]
+        .map(|name| patterns::pointer_stored_through(image, entry(name)?, FRAME_INSTRUCTION));
+    let stack_pointer =
+        entry("PUSH_NULL").and_then(|handler| patterns::pointer_stored_through(image, handler, 0));
     let dealloc = TYPE_DEALLOC + probe.header_size - OBJECT_HEADER;
     let free_code =
         image.symbols.get("PyCode_Type").and_then(|code_type| image.word(code_type + dealloc as u64));
@@ -216,6 +224,8 @@ fn analyse(path: &Path, image: &Image<'_>, mut probe: SelfReport) -> Result<Buil
         table,
         handlers: handlers::measure(image, &entries)?,
         instruction_pointer: pointers[0].filter(|_| pointers[0] == pointers[1]),
+        frame_pointer: frames[0].filter(|_| frames[0] == frames[1]),
+        stack_pointer,
         symbols: image.symbols.clone(),
         free_code: free_code.context("it does not export PyCode_Type")?,
         sealed: image.sealed.clone(),

@@ -1,5 +1,6 @@
 //! Works out, in the host, every change that the agent makes to a CPython process.
 
+pub mod call_tree;
 pub mod translation;
 mod tuning;
 
@@ -12,11 +13,12 @@ use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
     ARENA_SIZE, DETOUR_SIZE, Gate, Greeting, HashSecret, JitPlan, JitSwitch, Objects, Pages, Patch, Plan,
-    PlannedStencil, SiteRules, Startup, Warmup, function_digest, site_digest,
+    PlannedStencil, SiteRules, Startup, TreeRules, Warmup, function_digest, site_digest,
 };
 use crate::shared::layout::PAGE;
 use crate::x86_64::cpython::probes::UopKind;
-use crate::x86_64::cpython::stubs::{FILLER, STUB_ALIGNMENT, Stub, jump};
+use crate::x86_64::cpython::stubs::{Assembled, FILLER, STUB_ALIGNMENT, Stub, jump};
+use crate::x86_64::cpython::tree_probe::Interpreter;
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use tuning::Tuner;
@@ -26,10 +28,13 @@ pub struct Arena {
     code: Vec<u8>,
     /// In the order of their addresses.
     stubs: Vec<Placed>,
+    /// The offset of a stub for each watched function.
+    watched: BTreeMap<u64, u64>,
 }
 
 struct Placed {
     offset: u64,
+    last_jump: u64,
     handler: u64,
     opcode: Option<u8>,
     /// The entries of dispatch tables that are to lead to it.
@@ -37,10 +42,23 @@ struct Placed {
 }
 
 impl Arena {
-    fn add(&mut self, code: Vec<u8>, handler: u64, opcode: Option<u8>, entries: Vec<u64>) {
-        self.stubs.push(Placed { offset: self.code.len() as u64, handler, opcode, entries });
+    /// Returns the code's offset.
+    fn append(&mut self, code: Vec<u8>) -> u64 {
+        let offset = self.code.len() as u64;
         self.code.extend(code);
         self.code.resize(self.code.len().next_multiple_of(STUB_ALIGNMENT), FILLER);
+        offset
+    }
+
+    fn add(
+        &mut self,
+        Assembled { code, last_jump }: Assembled,
+        handler: u64,
+        opcode: Option<u8>,
+        entries: Vec<u64>,
+    ) {
+        let offset = self.append(code);
+        self.stubs.push(Placed { offset, last_jump: offset + last_jump, handler, opcode, entries });
     }
 }
 
@@ -58,6 +76,32 @@ impl Planner<'_> {
         self.settings.log_sites || self.settings.only_sites.is_some()
     }
 
+    /// What the stubs need for the call tree, if that is to be recorded.
+    fn interpreter(&self) -> Option<Interpreter> {
+        let build = Some(self.build).filter(|_| self.settings.detail && self.translated.is_some())?;
+        Some(Interpreter {
+            frame: build.frame_pointer?,
+            stack: build.stack_pointer?,
+            instruction: build.instruction_pointer?,
+            object_type: self.past_header(versions::OBJECT_TYPE),
+            function_type: *build.symbols.get("PyFunction_Type")?,
+        })
+    }
+
+    fn tree_rules(&self, bias: u64) -> Result<TreeRules> {
+        let version = self.build.version();
+        let has_copy_index = self.build.probe.free_threaded && version.frame_copy.is_some();
+        Ok(TreeRules {
+            frame_previous: version.frame_previous,
+            frame_instruction: versions::FRAME_INSTRUCTION,
+            frame_owner: version.frame_owner + if has_copy_index { size_of::<u32>() } else { 0 },
+            code_flags: self.past_header(versions::CODE_FLAGS),
+            function_type: self.symbol("PyCFunction_Type", bias)?,
+            method_type: self.symbol("PyCMethod_Type", bias)?,
+            descriptor_type: self.symbol("PyMethodDescr_Type", bias)?,
+        })
+    }
+
     fn tuner(&self) -> Tuner<'_> {
         let Self { build, thresholds, .. } = *self;
         let watches_starts = self.startup(0) != Startup::default();
@@ -66,7 +110,7 @@ impl Planner<'_> {
 
     /// Assembles the stubs for an arena whose address, relative to the image, is `address`.
     pub fn arena(&self, address: u64) -> Result<Arena> {
-        let mut arena = Arena { code: Vec::new(), stubs: Vec::new() };
+        let mut arena = Arena { code: Vec::new(), stubs: Vec::new(), watched: BTreeMap::new() };
         let (tuner, format) = (self.tuner(), &self.build.version().counter);
         for (&number, opcode) in &self.build.probe.opcodes {
             let stub = Stub {
@@ -78,6 +122,8 @@ impl Planner<'_> {
                 tuning: tuner.tune(opcode),
                 detail: self.settings.detail,
                 translated: self.translated.is_some(),
+                tree: self.interpreter().filter(|_| opcode.name != LEAVES_INTERPRETER),
+                call: call_tree::call_shape(self.build.version(), &opcode.name),
             };
             let code = stub.assemble(address.wrapping_add(arena.code.len() as u64))?;
             arena.add(
@@ -88,7 +134,15 @@ impl Planner<'_> {
             );
         }
         for (handler, entries) in self.uncounted_entries() {
-            arena.add(jump(address.wrapping_add(arena.code.len() as u64), handler)?, handler, None, entries);
+            let code = jump(address.wrapping_add(arena.code.len() as u64), handler)?;
+            arena.add(Assembled { code, last_jump: 0 }, handler, None, entries);
+        }
+        let evaluation = self.translated.filter(|_| self.interpreter().is_some());
+        for function in
+            evaluation.iter().flat_map(|evaluation| translation::watched(&self.build.outline, evaluation))
+        {
+            let offset = arena.append(jump(address.wrapping_add(arena.code.len() as u64), function)?);
+            arena.watched.insert(function, offset);
         }
         ensure!(arena.code.len() <= ARENA_SIZE, "its stubs do not fit");
         Ok(arena)
@@ -113,6 +167,7 @@ impl Planner<'_> {
         }
         let jit = build.jit.as_ref().zip(build.version().jit.as_ref());
         let jit = jit.map(|(code, layout)| self.jit(code, layout, process, &mut patch)).transpose()?;
+        let tree = self.interpreter().map(|_| self.tree_rules(bias)).transpose()?;
         let sealed = self.sealed_pages(&patches, bias);
         Ok(Plan {
             stubs: arena.code.clone(),
@@ -129,11 +184,24 @@ impl Planner<'_> {
             translation: self.translated.map(|evaluation| {
                 let gate = |stub: &Placed| Gate {
                     stub: (process.arena + stub.offset) as usize,
+                    last_jump: (process.arena + stub.last_jump) as usize,
                     handler: (bias + stub.handler) as usize,
                     opcode: stub.opcode,
                 };
                 let gates = arena.stubs.iter().map(gate).collect();
-                translation::plan(&build.outline, evaluation, gates, bias, settings.detail)
+                let stubs = arena
+                    .watched
+                    .iter()
+                    .map(|(&function, offset)| (function, (process.arena + offset) as usize));
+                translation::plan(
+                    &build.outline,
+                    evaluation,
+                    gates,
+                    bias,
+                    settings.detail,
+                    tree,
+                    &stubs.collect(),
+                )
             }),
         })
     }
@@ -270,6 +338,9 @@ impl Planner<'_> {
                 flow: uop.flow(),
                 precedes_new_frame: uop.precedes_new_frame(),
                 is_empty: stencil.code_size == 0,
+                tells: self
+                    .interpreter()
+                    .and_then(|_| call_tree::telling(self.build.version(), layout, &stencil.name)),
             };
             let index = *kinds.entry(kind).or_insert(jit.probes.len());
             if index == jit.probes.len() {

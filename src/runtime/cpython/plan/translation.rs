@@ -1,8 +1,9 @@
 //! Tells the translator where a build's ops and activities are.
 
 use crate::runtime::cpython::outline::{Activity, Evaluation, Outline};
-use crate::shared::cpython::{Entrance, Gate, Span, Translation};
+use crate::shared::cpython::{Entrance, Gate, Span, Translation, TreeRules};
 use crate::shared::layout::activity;
+use std::collections::BTreeMap;
 
 /// A function that takes more words of arguments on the stack cannot be given a scope.
 const MOST_STACK_WORDS: u8 = 4;
@@ -21,16 +22,30 @@ pub fn activities(outline: &Outline) -> [(u32, Option<&Activity>); 4] {
     .map(|(account, activity)| (account, activity.as_ref().filter(can_be_scoped)))
 }
 
+/// The functions that are nodes of the call tree. Specializing is too small and too frequent to be one.
+pub fn watched(outline: &Outline, evaluation: &Evaluation) -> Vec<u64> {
+    let large = activities(outline).into_iter().filter(|&(account, _)| account != activity::SPECIALIZE);
+    let functions = large.flat_map(|(_, activity)| activity).flat_map(|activity| &activity.functions);
+    [evaluation.entry].into_iter().chain(functions.map(|function| function.entry)).collect()
+}
+
+/// `stubs` has the address of a stub for each function that is watched.
 pub fn plan(
     outline: &Outline,
     evaluation: &Evaluation,
     gates: Vec<Gate>,
     bias: u64,
     by_site: bool,
+    tree: Option<TreeRules>,
+    stubs: &BTreeMap<u64, usize>,
 ) -> Translation {
     let loaded = |address: u64| (bias + address) as usize;
-    let entrance =
-        |address, account, stack_words| Entrance { address: loaded(address), account, stack_words };
+    let entrance = |address, account, stack_words| Entrance {
+        address: loaded(address),
+        account,
+        stack_words,
+        stub: stubs.get(&address).copied(),
+    };
     let entries = [evaluation.entry].into_iter().chain(evaluation.other_entries.iter().copied());
     let mut scopes: Vec<Entrance> = entries.map(|entry| entrance(entry, None, 0)).collect();
     let mut interludes = Vec::new();
@@ -43,5 +58,5 @@ pub fn plan(
     }
     let op_code =
         evaluation.op_code.iter().map(|range| Span { start: loaded(range.start), end: loaded(range.end) });
-    Translation { gates, op_code: op_code.collect(), scopes, interludes, by_site }
+    Translation { gates, op_code: op_code.collect(), scopes, interludes, by_site, tree }
 }

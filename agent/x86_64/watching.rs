@@ -1,0 +1,123 @@
+//! Ways into the agent that are cheap enough for every call, and that change no register but the flags.
+
+use core::arch::naked_asm;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// How many words a watcher keeps for its follower.
+pub const MARK_WORDS: usize = 5;
+const MOST_WATCHERS: usize = 32;
+
+/// For each watcher, the function to call and its tag.
+static WATCHED: [[AtomicUsize; 2]; MOST_WATCHERS] = [const { [const { AtomicUsize::new(0) }; 2] }; _];
+
+pub trait Follower {
+    /// Uses no vector register. Says whether it did the work.
+    ///
+    /// # Safety
+    /// `arguments` is the address of the words that the implementor asks for.
+    unsafe extern "C" fn quickly(arguments: usize) -> bool;
+
+    /// # Safety
+    /// As for [`Self::quickly`].
+    unsafe extern "C" fn slowly(arguments: usize);
+}
+
+/// What a watcher has on the stack as it is entered. The mark starts with a zero.
+#[repr(C)]
+pub struct WatcherFrame<Word, Mark> {
+    pub tag: Word,
+    /// The function's first two.
+    pub arguments: [Word; 2],
+    pub mark: Mark,
+}
+
+/// Its caller pushes the follower's arguments, and drops them afterwards.
+///
+/// # Safety
+/// As for [`Follower::quickly`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn follow<F: Follower>() {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
+        "push \\register",
+        ".endr",
+        "and rsp, -16",
+        "lea rdi, [rbp + 16]",
+        "call {quickly}",
+        "test al, al",
+        "jz 3f",
+        "2:",
+        "lea rsp, [rbp - 72]",
+        ".irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
+        "pop \\register",
+        ".endr",
+        ".cfi_remember_state",
+        "pop rbp",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_restore_state",
+        "3:",
+        "sub rsp, 512",
+        "fxsave64 [rsp]",
+        "lea rdi, [rbp + 16]",
+        "call {slowly}",
+        "fxrstor64 [rsp]",
+        "jmp 2b",
+        ".cfi_endproc",
+        quickly = sym F::quickly,
+        slowly = sym F::slowly,
+    )
+}
+
+/// Calls a watched function, with up to four words of arguments on the stack, between its two followers.
+#[unsafe(naked)]
+unsafe extern "C" fn watcher<const INDEX: usize, Before: Follower, After: Follower>() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".macro move_stack bytes",
+        "sub rsp, \\bytes",
+        ".cfi_adjust_cfa_offset \\bytes",
+        ".endm",
+        "move_stack {mark}",
+        "mov qword ptr [rsp], 0",
+        ".irp word, rsi, rdi, [rip+{watched}+{index}*16+8]",
+        "push \\word",
+        ".cfi_adjust_cfa_offset 8",
+        ".endr",
+        "call {before}",
+        "move_stack -24",
+        ".rept 4",
+        "push [rsp + {mark} + 32]",
+        ".cfi_adjust_cfa_offset 8",
+        ".endr",
+        "call [rip + {watched} + {index} * 16]",
+        "move_stack -32",
+        "call {after}",
+        "move_stack -{mark}",
+        "ret",
+        ".purgem move_stack",
+        ".cfi_endproc",
+        mark = const 8 * MARK_WORDS,
+        watched = sym WATCHED,
+        index = const INDEX,
+        before = sym follow::<Before>,
+        after = sym follow::<After>,
+    )
+}
+
+/// The address of a function that calls `function` in that way, unless there are too many.
+pub fn watch<Before: Follower, After: Follower>(index: usize, function: usize, tag: usize) -> Option<usize> {
+    macro_rules! watchers {
+        ($($index:literal)*) => { [$(watcher::<$index, Before, After> as *const () as usize),*] };
+    }
+    let all: [usize; MOST_WATCHERS] =
+        watchers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    WATCHED.get(index)?.iter().zip([function, tag]).for_each(|(word, value)| word.store(value, Relaxed));
+    all.get(index).copied()
+}
