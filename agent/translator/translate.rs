@@ -1,6 +1,7 @@
 //! Translates the program's instructions, from one address on, for as long as they follow each other.
 
 use super::arrival::{Arrival, Flow, MOST_PENDING, PRIVACY};
+use super::banking::accounts;
 use super::cache::{Exit, ExitKind, Situation};
 use super::engine::{Engine, VM_UNIT};
 use super::fragment::Fragment;
@@ -9,13 +10,14 @@ use super::state::{Ledger, State, Stop};
 use super::targets::Translation;
 use super::unit::Joining;
 use super::usual_path::starts_with_call;
-use crate::shared::layout::fault;
+use crate::shared::layout::{account, fault};
 use crate::sys::peek;
 use crate::x86_64::assembler::Head;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
 use crate::x86_64::glue::{Source, reaches};
 use crate::x86_64::plain::plain_length;
 use crate::x86_64::tables::Transfer;
+use crate::x86_64::waiting::{LONGEST_WAIT, round_of_waiting};
 use core::ops::Range;
 
 /// The instruction being translated.
@@ -200,6 +202,11 @@ impl Fragment<'_> {
                 self.branch(condition ^ 1, next);
                 return Ok(self.step_to(target(distance), Flow::Block));
             }
+            Kind::Branch { condition, distance } if let Some(round) = self.waits(target(distance)..next) => {
+                self.branch(condition ^ 1, next);
+                self.count_as_idle(round);
+                return Ok(self.step_to(target(distance), Flow::Block));
+            }
             Kind::Branch { condition, distance } => self.branch(condition, target(distance)),
             Kind::ShortBranch { distance } => {
                 let link = self.glue.short_branch(&mut self.cursor.code, &instruction, &bytes);
@@ -299,6 +306,26 @@ impl Fragment<'_> {
         let is_template = matches!(self.zone.owner, Owner::Op(Some(_))) && self.state.privacy > 0;
         // SAFETY: the zone is in an area that is readable, and a trace goes on after any template.
         is_template && skipped.end <= self.zone.range.end && unsafe { starts_with_call(skipped) }
+    }
+
+    /// The instructions in a round of a loop, if that only waits.
+    fn waits(&self, round: Range<usize>) -> Option<i16> {
+        let is_short = (1..=LONGEST_WAIT).contains(&round.len()) && round.start >= self.zone.range.start;
+        if !is_short || self.zone.owner != Owner::Library || self.area.access.is_volatile() {
+            return None;
+        }
+        // SAFETY: the loop is in the zone, up to an instruction that has been read.
+        round_of_waiting(unsafe { core::slice::from_raw_parts(round.start as *const u8, round.len()) })
+    }
+
+    /// Moves the last few instructions from the current account to that of idle loops. Their function keeps them.
+    fn count_as_idle(&mut self, instructions: i16) {
+        self.state.pending -= instructions;
+        for counter in [accounts().idle + account::CALLED, self.state.ledger.lane().1] {
+            if counter != 0 {
+                self.glue.add_to_counter(&mut self.cursor.code, counter, instructions);
+            }
+        }
     }
 
     /// Where an indirect call goes, if that is stored among code which cannot change. JITs call so.

@@ -15,4 +15,5 @@ pub mod segment;
 pub mod signal_frame;
 pub mod system_call;
 pub mod tables;
+pub mod waiting;
 pub mod watching;

@@ -36,6 +36,7 @@ fn routines_cost_what_their_source_says() {
         ("compare_equal", 6 + 1 + 50, 0),
         ("find_at_once", 6 + 1 + 1, 0),
         ("spin", 0, 0),
+        ("search", 304, 0),
     ];
     let scratch = build(&["routines.S"]);
     for flags in MODES {
@@ -58,6 +59,17 @@ fn threads_that_run_no_python_and_waiting_are_counted_apart() {
         let added = added(&scratch, &[], routine, |profile| sum_where(profile, |found| found == Some(phase)));
         assert_eq!(instructions(&added), 2000 * each, "{routine}");
     }
+}
+
+#[test]
+fn a_loop_that_only_waits_for_a_thread_costs_the_same_however_long() {
+    let scratch = build(&["routines.S"]);
+    let [short, long] = [10_000_000, 90_000_000].map(|rounds| {
+        let profile = record(&scratch, &[], &format!("wait_for_thread {rounds}"));
+        let waiter = sum_where(&profile, |phase| !matches!(phase, Some(Phase::Idle | Phase::NativeThreads)));
+        instructions(&waiter)
+    });
+    assert_eq!(short, long);
 }
 
 #[test]

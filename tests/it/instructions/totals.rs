@@ -2,7 +2,9 @@
 
 use super::figures::{gate, instructions, profile, sum_where, table, total};
 use super::workshop::{MODES, counted, fixture, succeeded};
-use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, installed, python, repository, text, valgrind};
+use crate::support::{
+    JIT_PYTHONS, PYTHONS, Scratch, installed, python, python_with_extensions, repository, text, valgrind,
+};
 use opcost::profile::{Metric, Phase, Profile};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -87,6 +89,8 @@ fn ops_are_counted_as_in_a_light_recording() {
         let differing: Vec<_> = light.iter().filter(|&(op, count)| full.get(op) != Some(count)).collect();
         let differing: Vec<_> = differing.into_iter().map(|(op, count)| (op, count, full.get(op))).collect();
         assert_eq!((differing, full.len()), (vec![], light.len()), "{version} {jit}");
+        let idle = sum_where(&profile(&scratch), |phase| phase == Some(Phase::Idle));
+        assert_eq!(instructions(&idle), 0, "{version} {jit}: work was taken for waiting");
         assert_eq!(light.keys().any(|op| op.starts_with('_')), jit != "--no-jit");
     }
 }
@@ -175,6 +179,21 @@ fn compilers_and_the_specializer_are_apart_too() {
         let [on, off] = ["--aggressive", "--no-jit"].map(|flag| share("jit-compile", &[flag], &command));
         assert!(on > 0.2 && off < 0.001, "{version}: {on} against {off}");
     }
+}
+
+#[test]
+fn the_spinning_of_openblas_does_not_sway_a_gate() {
+    let source = "import numpy
+square = numpy.random.default_rng(0).random((300, 300))
+for _ in range(3): numpy.linalg.solve(square @ square, square)";
+    let scratch = Scratch::new();
+    let command =
+        ["env", "OPENBLAS_NUM_THREADS=2", &python_with_extensions(), "-c", source].map(String::from);
+    let [first, second] = [(); 2].map(|()| {
+        counted(&scratch, &["--warmup"], &command);
+        instructions(&total(&profile(&scratch))) as f64
+    });
+    assert!((first / second - 1.0).abs() < 0.001, "{first}, then {second}");
 }
 
 #[test]
