@@ -1,14 +1,19 @@
 //! Counts are exact. Each test takes the difference between two runs that differ only in a number of rounds.
 
-use super::figures::{instructions, profile, sum_where, total};
+use super::figures::{instructions, profile, sum_where};
 use super::generated;
 use super::workshop::{MODES, alone, at_fixed_addresses, build, build_in, calling, counted, fixture};
 use crate::support::Scratch;
-use opcost::profile::{Exit, Metric, Phase, Profile, Tally};
+use opcost::profile::{Exit, Metric, Op, Phase, Profile, Tally, Tier};
 
 fn record(scratch: &Scratch, flags: &[&str], call: &str) -> Profile {
     counted(scratch, flags, &at_fixed_addresses(calling(call)));
     profile(scratch)
+}
+
+/// The op that makes the call. The whole process would not do: reading the clock takes more instructions at times.
+fn of_the_call(profile: &Profile) -> Tally {
+    profile.recordings[0].op_totals()[&Op::new(Tier::BYTECODE, "UNARY_INVERT")]
 }
 
 /// What 2,000 more rounds add to a figure.
@@ -41,7 +46,7 @@ fn routines_cost_what_their_source_says() {
     let scratch = build(&["routines.S"]);
     for flags in MODES {
         let found = routines.map(|(routine, ..)| {
-            let added = added(&scratch, flags, routine, total);
+            let added = added(&scratch, flags, routine, of_the_call);
             (routine, instructions(&added), added[Metric::Syscalls])
         });
         assert_eq!(
@@ -65,9 +70,7 @@ fn threads_that_run_no_python_and_waiting_are_counted_apart() {
 fn a_loop_that_only_waits_for_a_thread_costs_the_same_however_long() {
     let scratch = build(&["routines.S"]);
     let [short, long] = [10_000_000, 90_000_000].map(|rounds| {
-        let profile = record(&scratch, &[], &format!("wait_for_thread {rounds}"));
-        let waiter = sum_where(&profile, |phase| !matches!(phase, Some(Phase::Idle | Phase::NativeThreads)));
-        instructions(&waiter)
+        instructions(&of_the_call(&record(&scratch, &[], &format!("wait_for_thread {rounds}"))))
     });
     assert_eq!(short, long);
 }
@@ -91,7 +94,7 @@ fn counts_survive_sigkill() {
         scratch.opcost(&["run", "-q", "--"]).args(command).output().unwrap();
         let profile = profile(&scratch);
         assert_eq!(profile.runs[0].exit, Some(Exit::Signal(9)));
-        instructions(&total(&profile))
+        instructions(&of_the_call(&profile))
     });
     assert_eq!(many - few, 3 * 2000);
 }
@@ -103,7 +106,7 @@ fn assert_as_stepped(scratch: &Scratch, variant: usize) {
     assert!(many > few + 1000);
     for flags in MODES {
         let found =
-            [1, 2].map(|rounds| total(&record(scratch, flags, &format!("repeat {rounds} {variant}"))));
+            [1, 2].map(|rounds| of_the_call(&record(scratch, flags, &format!("repeat {rounds} {variant}"))));
         assert_eq!(instructions(&found[1]) - instructions(&found[0]), many - few, "{flags:?} {variant}");
     }
 }

@@ -30,7 +30,7 @@ fn configurations() -> impl Iterator<Item = (&'static str, &'static str)> {
     PYTHONS
         .map(|version| (version, "--no-jit"))
         .into_iter()
-        .chain(JIT_PYTHONS.map(|version| (version, "--aggressive")))
+        .chain(JIT_PYTHONS.map(|version| (version, "--jit")))
 }
 
 #[test]
@@ -82,8 +82,19 @@ fn op_counts(profile: &Profile) -> BTreeMap<String, u64> {
 fn ops_are_counted_as_in_a_light_recording() {
     let scratch = Scratch::new();
     for (version, jit) in configurations() {
+        // Which traces a new class or module invalidates depends on addresses, so the JIT's programs make none.
+        let hot = [
+            &python(version),
+            "-S",
+            &fixture("programs.py"),
+            "floats",
+            "dictionaries",
+            "exceptions",
+            "calls",
+        ];
+        let command = if jit == "--jit" { hot.map(String::from).to_vec() } else { varied(version).to_vec() };
         let [light, full] = [&["--light", "--warmup", jit][..], &["--warmup", jit]].map(|flags| {
-            counted(&scratch, flags, &varied(version));
+            counted(&scratch, flags, &command);
             op_counts(&profile(&scratch))
         });
         let differing: Vec<_> = light.iter().filter(|&(op, count)| full.get(op) != Some(count)).collect();

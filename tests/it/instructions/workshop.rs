@@ -38,14 +38,9 @@ pub fn calling(call: &str) -> Vec<String> {
     start.into_iter().chain(call.split(' ').map(String::from)).collect()
 }
 
-/// Hashes and allocations depend on addresses, and so does a count. So it does on the times of the folders that
-/// Python searches, which other tests write in.
+/// Hashes and allocations depend on addresses, and so does a count.
 pub fn at_fixed_addresses(command: Vec<String>) -> Vec<String> {
-    ["setarch", "-R", "env", "PYTHONPATH=", "PYTHONSAFEPATH=1"]
-        .map(String::from)
-        .into_iter()
-        .chain(command)
-        .collect()
+    ["setarch", "-R"].map(String::from).into_iter().chain(command).collect()
 }
 
 /// The output of a command that runs without opcost.
