@@ -4,6 +4,7 @@
 
 mod aside;
 mod behaviour;
+mod calls;
 mod decoder;
 mod exact;
 mod figures;

@@ -1,9 +1,9 @@
 //! The totals of whole Python programs, and how they are shared out.
 
 use super::figures::{gate, instructions, profile, sum_where, table, total};
-use super::workshop::{MODES, counted, fixture, succeeded};
+use super::workshop::{MODES, configurations, counted, fixture, succeeded, varied};
 use crate::support::{
-    JIT_PYTHONS, PYTHONS, Scratch, installed, python, python_with_extensions, repository, text, valgrind,
+    JIT_PYTHONS, PYTHONS, Scratch, installed, python, python_with_extensions, text, valgrind,
 };
 use opcost::profile::{Metric, Phase, Profile};
 use serde_json::Value;
@@ -21,17 +21,6 @@ const PROGRAMS: [&str; 10] = [
     "exceptions",
     "compiling",
 ];
-
-fn varied(version: &str) -> [String; 2] {
-    [python(version), repository("tests/fixtures/cpython/varied.py").to_str().unwrap().into()]
-}
-
-fn configurations() -> impl Iterator<Item = (&'static str, &'static str)> {
-    PYTHONS
-        .map(|version| (version, "--no-jit"))
-        .into_iter()
-        .chain(JIT_PYTHONS.map(|version| (version, "--jit")))
-}
 
 #[test]
 fn ten_programs_cost_what_cachegrind_counts_and_repeat() {
@@ -81,7 +70,7 @@ fn op_counts(profile: &Profile) -> BTreeMap<String, u64> {
 #[test]
 fn ops_are_counted_as_in_a_light_recording() {
     let scratch = Scratch::new();
-    for (version, jit) in configurations() {
+    for (version, jit) in configurations("--jit") {
         // Which traces a new class or module invalidates depends on addresses, so the JIT's programs make none.
         let hot = [
             &python(version),

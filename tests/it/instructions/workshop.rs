@@ -1,10 +1,20 @@
 //! Builds the fixtures, and runs them with and without opcost.
 
-use crate::support::{Scratch, cxx, python, repository, text};
+use crate::support::{JIT_PYTHONS, PYTHONS, Scratch, cxx, python, repository, text};
 use std::process::Output;
 
 /// The flags of the two ways to count instructions.
 pub const MODES: [&[&str]; 2] = [&[], &["--detail"]];
+
+/// Every version with its JIT off, then those that have one with the flag that turns it on.
+pub fn configurations(on: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    PYTHONS.map(|version| (version, "--no-jit")).into_iter().chain(JIT_PYTHONS.map(|version| (version, on)))
+}
+
+/// The command of a program that uses much of the standard library.
+pub fn varied(version: &str) -> [String; 2] {
+    [python(version), repository("tests/fixtures/cpython/varied.py").to_str().unwrap().into()]
+}
 
 pub fn fixture(name: &str) -> String {
     repository("tests/fixtures/instructions").join(name).to_str().unwrap().into()
