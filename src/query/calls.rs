@@ -57,9 +57,12 @@ pub fn tree<'a>(
         (0..2).for_each(|side| total[side] += Sums { inclusive: sums[side].own, ..sums[side] });
     }
     let layout = TreeLayout { is_compared: base.is_some(), total, options };
-    let shown = layout.shown(&paths, request.top);
+    let library = head.recording.runtime.library();
+    let shown = layout.shown(&paths, request.top, |frame| {
+        frame.file.is_some_and(|file| paths::is_users(file, library.as_deref()))
+    });
     let mut other = total;
-    for sums in shown.iter().map(|&(node, _)| paths.sums(node)) {
+    for sums in shown.iter().map(|shown| paths.sums(shown.node)) {
         for (other, shown) in other.iter_mut().zip(sums) {
             *other = Sums { calls: other.calls - shown.calls, own: other.own - shown.own, inclusive: 0 };
         }
@@ -76,10 +79,11 @@ pub fn tree<'a>(
         ..request.table(label, options)
     };
     let rows: Vec<_> =
-        shown.into_iter().map(|(node, depth)| (*paths.frame(node), depth, paths.sums(node))).collect();
+        shown.into_iter().map(|shown| (*paths.frame(shown.node), shown, paths.sums(shown.node))).collect();
     table.with_rows(Stream::new(rows.len(), move |index, _| {
-        let (frame, depth, sums) = &rows[index];
-        let indent = "· ".repeat(if options.medium.is_brief() { *depth } else { 0 });
+        let (frame, Shown { depth, is_lifted, .. }, sums) = &rows[index];
+        let indent = "· ".repeat(if options.medium.is_brief() { *depth } else { 0 })
+            + if *is_lifted { "… " } else { "" };
         let [file, line] = place(frame);
         layout.row([(*depth as u64).into(), (indent + &paths::name(frame)).into(), file, line], *sums, true)
     }))
@@ -97,6 +101,14 @@ fn number(number: u128) -> Cell {
 }
 
 #[derive(Clone, Copy)]
+struct Shown {
+    node: usize,
+    depth: usize,
+    /// Whether its parent is left out.
+    is_lifted: bool,
+}
+
+#[derive(Clone, Copy)]
 struct TreeLayout<'a> {
     is_compared: bool,
     total: [Sums; 2],
@@ -105,7 +117,7 @@ struct TreeLayout<'a> {
 
 impl TreeLayout<'_> {
     /// The nodes to show and their depths, each before its callees, the weightiest of which is first.
-    fn shown(&self, paths: &Paths, top: usize) -> Vec<(usize, usize)> {
+    fn shown(&self, paths: &Paths, top: usize, is_users: impl Fn(&Subject) -> bool) -> Vec<Shown> {
         let is_page = self.options.medium.is_explorable();
         // No node weighs less than one below it, so the heaviest nodes form a tree.
         let width = |node| paths.sums(node).map(|sums| sums.inclusive).into_iter().max().unwrap_or(0);
@@ -120,7 +132,18 @@ impl TreeLayout<'_> {
             weights[parent] = weights[parent].max(weights[node]);
             is_shown[parent] |= is_shown[node];
         }
-        let mut order = Vec::from_iter(0..paths.len());
+        // Where rows are few, none goes to a frame of the runtime's that only passes a call on.
+        let mut is_passed = vec![false; paths.len()];
+        for node in (0..paths.len()).filter(|_| self.options.medium.is_brief() && top < usize::MAX) {
+            if let Some(parent) = paths.parent(node).filter(|&parent| !is_users(paths.frame(parent))) {
+                is_passed[parent] |= weights[node] >= weights[parent] - weights[parent] / 100;
+            }
+        }
+        let above = |node: usize| {
+            std::iter::successors(paths.parent(node), |&node| paths.parent(node))
+                .find(|&node| !is_passed[node])
+        };
+        let mut order = Vec::from_iter((0..paths.len()).filter(|&node| !is_passed[node]));
         order.sort_by_key(|&node| Reverse(weights[node]));
         let (top, least) = match self.options.top {
             None if is_page => {
@@ -134,16 +157,20 @@ impl TreeLayout<'_> {
             .filter(|&&node| weights[node] >= least)
             .for_each(|&node| is_shown[node] = true);
         order.retain(|&node| is_shown[node]);
-        order.sort_by_key(|&node| paths.parent(node));
+        order.sort_by_key(|&node| above(node));
         let below = |parent: Option<usize>, depth: usize| {
-            let start = order.partition_point(|&node| paths.parent(node) < parent);
-            let end = order.partition_point(|&node| paths.parent(node) <= parent);
-            order[start..end].iter().rev().map(move |&node| (node, depth))
+            let start = order.partition_point(|&node| above(node) < parent);
+            let end = order.partition_point(|&node| above(node) <= parent);
+            order[start..end].iter().rev().map(move |&node| Shown {
+                node,
+                depth,
+                is_lifted: paths.parent(node) != parent,
+            })
         };
         let (mut shown, mut pending) = (Vec::with_capacity(order.len()), Vec::from_iter(below(None, 0)));
-        while let Some((node, depth)) = pending.pop() {
-            shown.push((node, depth));
-            pending.extend(below(Some(node), depth + 1));
+        while let Some(next) = pending.pop() {
+            shown.push(next);
+            pending.extend(below(Some(next.node), next.depth + 1));
         }
         shown
     }

@@ -6,6 +6,7 @@ use super::tree::Sums;
 use crate::profile::{Call, CallId, Callee, Id, Recording};
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::{IndexMap, IndexSet};
+use std::path::Path;
 
 /// A callee as a row has it. A builtin has a name alone.
 pub fn frame(recording: &Recording, callee: Callee) -> Subject<'_> {
@@ -33,6 +34,17 @@ pub fn name(frame: &Subject) -> String {
         (None, RowKind::Activity) => format!("({})", frame.name),
         (None, _) => frame.name.into(),
     }
+}
+
+/// Whether `file` is the user's, or a package's that they installed, and not the runtime's own.
+pub fn is_users(file: &str, runtime_library: Option<&Path>) -> bool {
+    let is_standard = runtime_library.is_some_and(|library| Path::new(file).starts_with(library));
+    !file.starts_with('<') && (!is_standard || is_installed(file))
+}
+
+/// Installed packages can lie inside the runtime's library, or the project.
+pub fn is_installed(file: &str) -> bool {
+    file.contains("-packages/")
 }
 
 /// Where a call goes among the paths.

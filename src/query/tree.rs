@@ -97,30 +97,32 @@ impl<'a> Tree<'a> {
     /// With the lines' own costs they add up to the function's inclusive cost. Builtins are in those already.
     pub fn beneath_lines(&self) -> HashMap<Line, u128> {
         let mut lines = HashMap::<Line, i128>::new();
-        // For each function, the line that each of its frames on the path is calling from.
-        let mut frames = vec![Vec::new(); self.recording.functions.items().len()];
+        // For each function, the lines of it that the path has calls from.
+        let mut calling = vec![Vec::new(); self.recording.functions.items().len()];
         self.walk(|id, is_entered| {
-            let (callee, sums) = (self.recording.calls[id].callee, self.sums[id.index()]);
-            let from = made_at(self.recording, id).map(|place| (place.function, place.line));
-            let entered = if let Callee::Function(function) = callee { Some(function) } else { None };
-            for (function, line) in
-                from.map(|line| (line.0, Some(line))).into_iter().chain(entered.zip(Some(None)))
-            {
-                let frames = &mut frames[function.index()];
-                if is_entered {
-                    let left: Option<Line> = frames.last().copied().flatten();
-                    left.into_iter()
-                        .for_each(|left| *lines.entry(left).or_default() -= sums.inclusive as i128);
-                    line.into_iter()
-                        .for_each(|line| *lines.entry(line).or_default() += sums.inclusive as i128);
-                    frames.push(line);
-                } else {
-                    frames.pop();
+            let (sums, from) = (self.sums[id.index()], made_at(self.recording, id));
+            let mut add = |line: Option<Line>, sum: i128| {
+                line.into_iter().for_each(|line| *lines.entry(line).or_default() += sum)
+            };
+            if let Some(Place { function, line, .. }) = from {
+                let calling = &mut calling[function.index()];
+                if !is_entered {
+                    calling.pop();
+                    return;
                 }
+                add(calling.last().copied(), -(sums.inclusive as i128));
+                add(Some((function, line)), sums.inclusive as i128);
+                calling.push((function, line));
             }
-            if let Some(line) = from.filter(|_| is_entered && is_builtin_of_an_op(self.recording, id)) {
-                *lines.entry(line).or_default() -= sums.own as i128;
-            }
+            // These instructions are in the own costs of the function's lines.
+            let owner = match self.recording.calls[id].callee {
+                Callee::Function(function) => Some(function),
+                _ => from.filter(|_| is_builtin_of_an_op(self.recording, id)).map(|place| place.function),
+            };
+            add(
+                owner.filter(|_| is_entered).and_then(|owner| calling[owner.index()].last().copied()),
+                -(sums.own as i128),
+            );
         });
         lines.into_iter().filter(|(_, sum)| *sum > 0).map(|(line, sum)| (line, sum as u128)).collect()
     }
@@ -144,11 +146,7 @@ pub fn made_at(recording: &Recording, id: CallId) -> Option<Place> {
 /// What made the call; with `sees_builtins` false, what called the builtins that did.
 pub fn caller(recording: &Recording, id: CallId, sees_builtins: bool) -> Option<Callee> {
     let mut above = without_frames(recording, id).skip(1).take_while(|call| call.callee != Callee::Folded);
-    let is_seen = |call: &&Call| match call.callee {
-        Callee::Builtin(_) => sees_builtins,
-        // An activity that no instruction set off is above the functions too.
-        _ => call.from.is_some() || recording.calls[id].from.is_none(),
-    };
+    let is_seen = |call: &&Call| sees_builtins || !matches!(call.callee, Callee::Builtin(_));
     let by_instruction = || made_at(recording, id).map(|place| Callee::Function(place.function));
     above.find(is_seen).map(|call| call.callee).or_else(by_instruction)
 }

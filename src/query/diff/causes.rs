@@ -4,7 +4,7 @@ use super::pairing::{Compared, Pair, pairs};
 use crate::profile::{Call, Callee, Id, Place};
 use crate::query::amount::Amount;
 use crate::query::calls::InHead;
-use crate::query::group::Subject;
+use crate::query::group::{RowKind, Subject};
 use crate::query::options::Scope;
 use crate::query::paths::{self, Paths, Placing};
 use crate::query::priced::Priced;
@@ -45,7 +45,7 @@ pub struct Cause<'a> {
     line: Subject<'a>,
     delta: Amount,
     /// The callees down to where most of that landed, or else the op that it is in.
-    path: Vec<String>,
+    path: Vec<Subject<'a>>,
     /// The project's line that leads to it, if it is in a library.
     reached_from: Option<Subject<'a>>,
 }
@@ -64,11 +64,7 @@ impl<'p, 'a> Charged<'p, 'a> {
     fn new(priced: &'p Priced<'a>, in_head: InHead<'p, 'a>, sign: i128) -> Self {
         let recording = priced.recording;
         let library = recording.runtime.library();
-        // Installed packages can lie inside the runtime's own library.
-        let is_own = |file: &str| {
-            let is_standard = library.as_ref().is_some_and(|library| Path::new(file).starts_with(library));
-            !file.starts_with('<') && (!is_standard || file.contains("-packages/"))
-        };
+        let is_own = |file: &str| paths::is_users(file, library.as_deref());
         let is_own = match priced.scope.only.is_empty() {
             true => recording.functions.items().iter().map(|function| is_own(&function.file)).collect(),
             false => priced.in_scope.clone(),
@@ -127,7 +123,7 @@ impl<'p, 'a> Charged<'p, 'a> {
     /// The project's line under which `function` cost most.
     fn reached_from(&self, function: &Subject<'a>) -> Option<Subject<'a>> {
         let recording = self.priced.recording;
-        let is_in_project = |file: &str| Scope::holds(Path::new(""), file) && !file.contains("-packages/");
+        let is_in_project = |file: &str| Scope::holds(Path::new(""), file) && !paths::is_installed(file);
         let tree = self.priced.tree().filter(|_| !function.file.is_some_and(is_in_project))?;
         let in_project: Vec<_> =
             recording.functions.items().iter().map(|function| is_in_project(&function.file)).collect();
@@ -177,7 +173,7 @@ pub fn causes<'a>(pair: &Pair<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
         let least = delta.to_f64() * LEAST_SHARE_OF_A_CALLEE;
         let mut path = dearest_path(&paths.finish(), larger.sign, least);
         let op = lines[&line].iter().max_by_key(|(_, part)| larger.signed(**part)).and_then(|(op, _)| *op);
-        path.extend(op.filter(|_| path.is_empty()).map(String::from));
+        path.extend(op.filter(|_| path.is_empty()).map(|op| Subject::named(op, RowKind::Plain)));
         Cause { line, delta: larger.signed(delta), path, reached_from: larger.reached_from(&line) }
     };
     let worst = functions
@@ -187,14 +183,14 @@ pub fn causes<'a>(pair: &Pair<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
     worst.map(cause).collect()
 }
 
-fn dearest_path(paths: &Paths, sign: i128, least: f64) -> Vec<String> {
+fn dearest_path<'a>(paths: &Paths<'a>, sign: i128, least: f64) -> Vec<Subject<'a>> {
     let mut dearest = HashMap::new();
     for node in (0..paths.len()).filter(|&node| (sign * paths.growth(node)) as f64 >= least) {
         let known = dearest.entry(paths.parent(node)).or_insert(node);
         *known = std::cmp::max_by_key(node, *known, |&node| sign * paths.growth(node));
     }
     let nodes = std::iter::successors(dearest.get(&None), |&&node| dearest.get(&Some(node)));
-    nodes.map(|&node| paths::name(paths.frame(node))).collect()
+    nodes.map(|&node| *paths.frame(node)).collect()
 }
 
 fn place(line: &Subject) -> String {
@@ -207,7 +203,15 @@ fn place(line: &Subject) -> String {
 
 impl Cause<'_> {
     pub fn sentence(&self) -> String {
-        let mut path: Vec<_> = self.path.iter().map(|name| format!("`{name}`")).collect();
+        let step = |(index, frame): (usize, &Subject)| {
+            let is_an_end = index == 0 || index + 1 == self.path.len();
+            let file = frame.function.filter(|_| is_an_end).map(|function| {
+                let start = function.file.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+                format!(" of `{}`", &function.file[start..])
+            });
+            format!("`{}`{}", paths::name(frame), file.unwrap_or_default())
+        };
+        let mut path: Vec<_> = self.path.iter().enumerate().map(step).collect();
         if path.len() > 2 * PATH_ENDS + 1 {
             path.splice(PATH_ENDS..path.len() - PATH_ENDS, ["…".into()]);
         }
@@ -227,7 +231,7 @@ impl Cause<'_> {
         let place = |line: Subject| serde_json::json!({"file": line.file, "line": line.line, "function": paths::name(&line)});
         let mut object = place(self.line);
         object["cost_delta"] = Cell::from(self.delta).to_value();
-        object["path"] = self.path.clone().into();
+        object["path"] = self.path.iter().map(paths::name).collect();
         object["reached_from"] = self.reached_from.map(place).into();
         object["message"] = self.sentence().into();
         object

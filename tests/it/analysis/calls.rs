@@ -21,7 +21,7 @@ const RE: &str = "/opt/lib/re.py";
 /// | · · re.Pattern.match | 2 of re.py | 5 | `matching` |
 /// | · · · (gc) | 2 of re.py | 1 | 500 |
 /// | · sorted | 4 | 1 | 700 |
-/// | · · key | 4 | 10 | 20 |
+/// | · · key | | 10 | 20 |
 ///
 /// Every line of `app` is `shift` further down.
 fn program(app: &str, shift: u32, matching: u64) -> Profile {
@@ -70,7 +70,7 @@ fn program(app: &str, shift: u32, matching: u64) -> Profile {
         let matcher = call(parsing, Some((2, 2)), matcher, 5, matching);
         call(matcher, Some((2, 2)), Callee::Activity(Phase::Gc), 1, 500);
         let sorted = call(main, Some((0, 4)), sorted, 1, 700);
-        call(sorted, Some((0, 4)), key, 10, 20);
+        call(sorted, None, key, 10, 20);
     })
 }
 
@@ -148,6 +148,14 @@ fn the_tree_has_each_call_before_its_callees_and_adds_up() {
 }
 
 #[test]
+fn people_are_spared_the_runtime_s_frames_that_only_pass_a_call_on() {
+    let desk = Desk::with(&program("app.py", 0, 3_000_000));
+    let text = desk.text("report --view calls --top 2");
+    assert!(text.contains("· … re.Pattern.match") && !text.contains("parse"), "{text}");
+    assert_has(&desk.text("report --view calls --top 0"), "· · re.Pattern.match");
+}
+
+#[test]
 fn a_function_has_callers_and_callees() {
     let desk = Desk::with(&usual());
     let tables = &desk.json("report --function parse")["tables"];
@@ -177,7 +185,7 @@ fn only_charges_a_library_s_work_to_the_line_that_asked_for_it() {
 #[test]
 fn a_change_is_traced_from_the_user_s_line_to_where_it_lands() {
     let desk = Desk::with_both(&usual(), &program("app.py", 5, 4000));
-    let cause = "`app.py:8` in `main` costs 1,000 more, in `parse` → `re.Pattern.match`.";
+    let cause = "`app.py:8` in `main` costs 1,000 more, in `parse` of `lib/re.py` → `re.Pattern.match`.";
     assert_eq!(desk.json("diff")["notes"][0], cause);
     assert_eq!(
         pick(&desk.json("diff")["causes"], "file line function cost_delta path"),
