@@ -12,7 +12,7 @@ use super::refusal::{Result, refuse};
 use super::request::{Request, rest_caption};
 use super::tree::{Sums, caller, made_at};
 use super::words::list;
-use crate::profile::{Call, Callee, Id};
+use crate::profile::{Call, Callee, Id, Phase};
 use crate::report::{Audience, Cell, Code, Column, Kind, Meaning, Row, Stream, Table};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -237,7 +237,10 @@ fn edges<'a>(priced: &Priced<'a>, sees_builtins: bool) -> Vec<Edge<'a>> {
         tree.each_once(
             |callee| Some(callee).filter(is_seen),
             |callee, id, sums| {
-                if let Some(caller) = caller(recording, id, sees_builtins) {
+                // The runtime itself calls what no function does.
+                let runtime = Callee::Activity(Phase::StartExit);
+                let caller = caller(recording, id, sees_builtins).unwrap_or(runtime);
+                if ![runtime, Callee::Folded].contains(&callee) {
                     let line = made_at(recording, id).filter(|_| matches!(caller, Callee::Function(_)));
                     *edges.entry((caller, line.and_then(|place| place.line), callee)).or_default() += sums;
                 }

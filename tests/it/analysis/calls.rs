@@ -166,6 +166,7 @@ fn a_function_has_callers_and_callees() {
     assert_eq!(desk.rows("report --function fib", keys), json!([["main", 2, 1, 650], ["fib", 12, 8, 0]]));
     assert_eq!(desk.rows("report --function KEY", keys), json!([["sorted", null, 10, 20]]));
     desk.refuses("report --function ma", "any of main, re.Pattern.match");
+    assert_eq!(desk.rows("report --function main", keys), json!([["(start-exit)", null, 1, 5900]]));
     desk.refuses("report --function none", "no function `none`");
 }
 
