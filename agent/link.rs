@@ -12,7 +12,7 @@ const AF_UNIX: usize = 1;
 const SOL_SOCKET: usize = 1;
 
 /// The run that this process belongs to, as its environment said at the start.
-pub struct Session {
+pub struct HostAddress {
     /// The variable's whole value.
     pub variable: Vec<u8>,
     /// A `struct sockaddr_un`.
@@ -21,7 +21,7 @@ pub struct Session {
     owner: u32,
 }
 
-static SESSION: Fixed<Session> = Fixed::new();
+static SESSION: Fixed<HostAddress> = Fixed::new();
 
 /// Joins the run that the environment names, unless the process was brought into one unseen.
 pub fn join(unseen: Option<Vec<u8>>) {
@@ -29,20 +29,20 @@ pub fn join(unseen: Option<Vec<u8>>) {
     variable.as_deref().and_then(parse).into_iter().for_each(|session| SESSION.set(session));
 }
 
-pub fn session() -> Option<&'static Session> {
+pub fn session() -> Option<&'static HostAddress> {
     SESSION.get()
 }
 
-fn parse(variable: &[u8]) -> Option<Session> {
+fn parse(variable: &[u8]) -> Option<HostAddress> {
     let mut parts = variable.split(|&byte| byte == b':');
     let address = [&[AF_UNIX as u8, 0, 0], parts.next()?].concat();
     let secret = parts.next().filter(|secret| secret.len() == SECRET_LENGTH)?.to_vec();
     let owner = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
-    Some(Session { variable: variable.to_vec(), address, secret, owner })
+    Some(HostAddress { variable: variable.to_vec(), address, secret, owner })
 }
 
 /// A request being sent. Sending allocates nothing, so a `vfork` child may do it.
-pub struct Request(Descriptor);
+pub struct Outgoing(Descriptor);
 
 /// What the host answered.
 pub struct Reply {
@@ -50,13 +50,13 @@ pub struct Reply {
     pub memory: Option<Descriptor>,
 }
 
-impl Request {
+impl Outgoing {
     pub fn begin(kind: u8) -> Option<Self> {
         const STREAM_CLOEXEC: usize = 1 | 0o200_0000;
         const SO_PEERCRED: usize = 17;
         const SO_RCVTIMEO: usize = 20;
         const SO_SNDTIMEO: usize = 21;
-        let Session { address, secret, owner, .. } = session()?;
+        let HostAddress { address, secret, owner, .. } = session()?;
         let patience = TimeValue { seconds: PATIENCE_SECONDS, microseconds: 0 };
         let (mut peer, mut peer_size) = (Credentials::default(), size_of::<Credentials>() as u32);
         // SAFETY: the socket is new, and each pointer is to a live value of the size given with it.
@@ -147,10 +147,10 @@ impl Request {
 
 /// Sends a request and waits, for a bounded time, for its reply.
 pub fn exchange(kind: u8, bytes: &[u8]) -> Option<Reply> {
-    let request = Request::begin(kind)?;
+    let request = Outgoing::begin(kind)?;
     let reply = request.send(bytes).and_then(|()| request.receive());
     if reply.is_none() {
-        Request::begin(request::GAVE_UP);
+        Outgoing::begin(request::GAVE_UP);
     }
     reply
 }

@@ -1,6 +1,6 @@
 //! Finds the process's VM: as the agent is loaded, or as one that the program loaded later starts up.
 
-use crate::sys::{self, Hidden, Scope};
+use crate::sys::{self, Hidden, SymbolScope};
 use crate::x86_64::entries::with_caller;
 use crate::{cpython, exec, link, pthread, sbcl, stowaway, syscalls, translator};
 use core::ffi::{c_char, c_int};
@@ -56,7 +56,7 @@ unsafe extern "C" fn before_setlocale(
         let errno = sys::KeptErrno::new();
         // SAFETY: the caller's code is in use.
         let image = unsafe { sys::image_of(caller) }.filter(|image| image.has_name(cpython::EVALUATOR));
-        let evaluator = image.and_then(|image| Scope::keep(image.path)?.symbol(cpython::EVALUATOR));
+        let evaluator = image.and_then(|image| SymbolScope::keep(image.path)?.symbol(cpython::EVALUATOR));
         let evaluator = evaluator.filter(|_| IS_LOOKING.swap(false, Relaxed));
         // SAFETY: it stays loaded, and would have been here before if it had started.
         follow(evaluator.and_then(|evaluator| unsafe { cpython::attach(evaluator) }), errno);

@@ -22,15 +22,22 @@ pub fn prepare() {
     }
 }
 
+/// Where an environment names the agent.
+pub struct Mention {
+    /// The index of the variable.
+    pub variable: usize,
+    pub bytes: Range<usize>,
+}
+
 /// How an environment stands with the agent.
-pub enum Standing {
-    Preloads,
+pub enum Preloading {
+    Preloads(Mention),
     /// It belongs to another run.
     Nested,
     /// It lacks the agent or the session, and can be given them.
     Scrubbed,
-    /// The loader could not read the agent, which these bytes of this variable name.
-    Unreadable(Option<(usize, Range<usize>)>),
+    /// The loader could not use the agent.
+    Unusable(Option<Mention>),
 }
 
 /// The variable that the loader goes by, and its index.
@@ -46,7 +53,7 @@ pub unsafe fn preload(environment: Strings) -> Option<(usize, &'static [u8])> {
 ///
 /// # Safety
 /// `environment` is a list of C strings.
-pub unsafe fn standing(environment: Strings) -> Option<Standing> {
+pub unsafe fn standing(environment: Strings) -> Option<Preloading> {
     let (session, (agent, known)) = (link::session()?, AGENT.get()?);
     let name = agent.to_bytes();
     // SAFETY: the caller's contract.
@@ -54,13 +61,13 @@ pub unsafe fn standing(environment: Strings) -> Option<Standing> {
     let theirs = variables.find_map(|entry| entry.strip_prefix(SESSION));
     let mention = preload.and_then(|(index, entry)| {
         let start = entry.windows(name.len()).position(|window| window == name)?;
-        Some((index, start..start + name.len()))
+        Some(Mention { variable: index, bytes: start..start + name.len() })
     });
-    Some(match theirs {
-        Some(theirs) if theirs != session.variable => Standing::Nested,
-        _ if identity(agent) != *known => Standing::Unreadable(mention),
-        Some(_) if mention.is_some() => Standing::Preloads,
-        _ => Standing::Scrubbed,
+    Some(match (theirs, mention) {
+        (Some(theirs), _) if theirs != session.variable => Preloading::Nested,
+        (_, mention) if identity(agent) != *known => Preloading::Unusable(mention),
+        (Some(_), Some(mention)) => Preloading::Preloads(mention),
+        _ => Preloading::Scrubbed,
     })
 }
 
@@ -89,14 +96,14 @@ pub unsafe fn with_agent(environment: Strings, start: &dyn Fn(Strings) -> c_int)
     }
 }
 
-/// Likewise, with these bytes of one variable blanked.
+/// Likewise, with a copy that does not name it.
 ///
 /// # Safety
-/// `standing` found them in `environment`.
+/// `standing` found the mention in `environment`.
 #[inline(never)]
 pub unsafe fn without_agent(
     environment: Strings,
-    (index, bytes): (usize, Range<usize>),
+    Mention { variable: index, bytes }: Mention,
     start: &dyn Fn(Strings) -> c_int,
 ) -> Option<c_int> {
     // SAFETY: the caller's contract.

@@ -1,9 +1,9 @@
 //! Decides what environment a program gets, and tells the host of one that will not be counted.
 
 use super::Strings;
-use super::environment::{self, Standing};
-use super::program::Program;
-use crate::link::Request;
+use super::environment::{self, Preloading};
+use super::program::{Program, Welcome};
+use crate::link::Outgoing;
 use crate::natively::natively;
 use crate::shared::messages::request;
 use crate::sys::{self, strings};
@@ -16,18 +16,23 @@ const ARGUMENTS_TOLD: usize = 8;
 ///
 /// # Safety
 /// No other thread changes the program's name or the two lists, which may be bad pointers.
-pub unsafe fn inspect(program: Program, arguments: Strings, environment: Strings) -> Option<Standing> {
+pub unsafe fn inspect(program: Program, arguments: Strings, environment: Strings) -> Option<Preloading> {
     // SAFETY: the caller's contract, and nothing is read until it is known to be there.
     natively(|| unsafe {
         sys::are_readable([program.name()], [arguments, environment]).then_some(())?;
         match environment::standing(environment)? {
-            Standing::Nested => drop(Request::begin(request::NESTED)),
-            Standing::Preloads => {}
-            Standing::Scrubbed if program.loads_agent() => return Some(Standing::Scrubbed),
-            Standing::Scrubbed => report_escape(program, arguments),
-            unreadable @ Standing::Unreadable(_) => {
+            Preloading::Nested => drop(Outgoing::begin(request::NESTED)),
+            Preloading::Preloads(mention) if program.welcome() == Welcome::Complaint => {
+                return Some(Preloading::Unusable(Some(mention)));
+            }
+            Preloading::Preloads(_) => {}
+            Preloading::Scrubbed if program.welcome() == Welcome::Loaded => {
+                return Some(Preloading::Scrubbed);
+            }
+            Preloading::Scrubbed => report_escape(program, arguments),
+            unusable @ Preloading::Unusable(_) => {
                 report_escape(program, arguments);
-                return Some(unreadable);
+                return Some(unusable);
             }
         }
         None
@@ -39,7 +44,7 @@ pub unsafe fn inspect(program: Program, arguments: Strings, environment: Strings
 unsafe fn report_escape(program: Program, arguments: Strings) {
     // SAFETY: the caller's contract.
     let (Some(path), arguments) = (unsafe { (program.path(), strings(arguments)) }) else { return };
-    if let Some(out) = Request::begin(request::ESCAPED) {
+    if let Some(out) = Outgoing::begin(request::ESCAPED) {
         let send = |word: &[u8]| out.send(word).and(out.send(&[0]));
         send(path.as_c_str().to_bytes())
             .and_then(|()| arguments.skip(1).take(ARGUMENTS_TOLD).try_for_each(send));
@@ -61,11 +66,11 @@ pub unsafe fn launch(
     // SAFETY: the caller's contract, and `inspect` gives a standing only for a list that it could read.
     let changed = unsafe {
         match inspect(program, arguments, environment) {
-            Some(Standing::Scrubbed) => environment::with_agent(environment, start).or_else(|| {
+            Some(Preloading::Scrubbed) => environment::with_agent(environment, start).or_else(|| {
                 natively(|| report_escape(program, arguments));
                 None
             }),
-            Some(Standing::Unreadable(Some(mention))) => {
+            Some(Preloading::Unusable(Some(mention))) => {
                 environment::without_agent(environment, mention, start)
             }
             _ => None,

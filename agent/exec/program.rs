@@ -1,7 +1,7 @@
 //! Finds the file that is about to be run, and tells whether its loader would take the agent. A program that would
 //! not must get no variable of the agent's, since nothing would take it away.
 
-use crate::sys::raw::{ElfHeader, Segment};
+use crate::sys::raw::{ElfHeader, ProgramHeader};
 use crate::sys::{self, Descriptor, Text, call, syscall};
 use crate::x86_64::system_call::{ELF_MACHINE, FileStatus, LOADER};
 use core::ffi::{CStr, c_char, c_int};
@@ -19,6 +19,16 @@ pub enum Program {
     At(c_int, *const c_char),
     /// By a name to look for in `PATH`, unless it has a slash.
     Sought(*const c_char),
+}
+
+/// What would come of preloading the agent into a program.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Welcome {
+    Loaded,
+    /// It is static, privileged or of another libc, and so may not load the agent.
+    Unsure,
+    /// It is for another processor, whose loader complains.
+    Complaint,
 }
 
 impl Program {
@@ -55,9 +65,9 @@ impl Program {
 
     /// # Safety
     /// Its name is a C string.
-    pub unsafe fn loads_agent(self) -> bool {
+    pub unsafe fn welcome(self) -> Welcome {
         // SAFETY: the caller's contract.
-        unsafe { self.path() }.and_then(|path| loads_agent(path.as_c_str(), DEEPEST)) == Some(true)
+        unsafe { self.path() }.and_then(|path| welcome(path.as_c_str(), DEEPEST)).unwrap_or(Welcome::Unsure)
     }
 }
 
@@ -85,27 +95,29 @@ fn is_privileged(path: &CStr) -> bool {
         || unsafe { syscall(call::GETXATTR, capabilities) }.is_some()
 }
 
-fn loads_agent(path: &CStr, depth: usize) -> Option<bool> {
+fn welcome(path: &CStr, depth: usize) -> Option<Welcome> {
     const PT_INTERP: u32 = 3;
     let file = may_run(path).then(|| Descriptor::open(path))??;
     let start: [u8; 256] = file.read_at(0)?;
     if let Some(line) = start.strip_prefix(b"#!") {
         let interpreter = line.split(|byte| b" \t\n\0".contains(byte)).find(|word| !word.is_empty())?;
-        return loads_agent(Text::<256>::join(&[interpreter])?.as_c_str(), depth.checked_sub(1)?);
+        return welcome(Text::<256>::join(&[interpreter])?.as_c_str(), depth.checked_sub(1)?);
     }
     if !start.starts_with(b"\x7fELF") {
         // It is refused, or else given to the shell.
-        return loads_agent(c"/bin/sh", depth.checked_sub(1)?);
+        return welcome(c"/bin/sh", depth.checked_sub(1)?);
     }
     let header: ElfHeader = file.read_at(0)?;
-    if header.machine != ELF_MACHINE || usize::from(header.segment_size) != size_of::<Segment>() {
-        return Some(false);
+    if header.machine != ELF_MACHINE || usize::from(header.segment_size) != size_of::<ProgramHeader>() {
+        return Some(Welcome::Complaint);
     }
     let segment = |index: u16| {
-        file.read_at::<Segment>(header.segments.wrapping_add(usize::from(index) * size_of::<Segment>()))
+        file.read_at::<ProgramHeader>(
+            header.segments.wrapping_add(usize::from(index) * size_of::<ProgramHeader>()),
+        )
     };
     let loader = (0..header.segment_count).map_while(segment).find(|segment| segment.kind == PT_INTERP)?;
     let name: [u8; 256] = file.read_at(loader.offset)?;
     let name = CStr::from_bytes_until_nul(&name).ok()?.to_bytes();
-    Some(name.ends_with(LOADER) && !is_privileged(path))
+    (name.ends_with(LOADER) && !is_privileged(path)).then_some(Welcome::Loaded)
 }

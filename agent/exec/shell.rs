@@ -1,6 +1,6 @@
 //! `system` and `popen`, which start a shell with the process's own environment and take no other.
 
-use super::environment::{self, Standing};
+use super::environment::{self, Mention, Preloading};
 use super::launch::inspect;
 use super::program::{AT_FDCWD, Program};
 use crate::natively::natively;
@@ -21,10 +21,10 @@ pub unsafe fn with_command<T>(command: *const c_char, start: impl FnOnce(*const 
     // gives a standing only if it could read the command.
     unsafe {
         match inspect(Program::At(AT_FDCWD, c"/bin/sh".as_ptr()), arguments.as_ptr(), sys::environ) {
-            Some(Standing::Unreadable(Some((index, bytes)))) => {
+            Some(Preloading::Unusable(Some(Mention { variable: index, bytes }))) => {
                 (*sys::environ.add(index)).cast_mut().add(bytes.start).write_bytes(b' ', bytes.len());
             }
-            Some(Standing::Scrubbed) => {
+            Some(Preloading::Scrubbed) => {
                 if let Some(longer) = natively(|| with_agent(sys::text(command)?)) {
                     return start(longer.as_ptr().cast());
                 }

@@ -147,7 +147,8 @@ unsafe extern "C" fn spawn<const SEARCHES: bool>(
         (&POSIX_SPAWN, Program::At(AT_FDCWD, name))
     };
     // The first version gives a file that is no program to the shell. A file that imports the second must name it.
-    let wants_first = |image: sys::Image| image.has_name(hidden.name()) && !image.has_name(c"GLIBC_2.15");
+    let wants_first =
+        |image: sys::LoadedImage| image.has_name(hidden.name()) && !image.has_name(c"GLIBC_2.15");
     // SAFETY: the caller's contract, and both versions have this signature. The caller's code is in use.
     unsafe {
         let first = natively(|| {

@@ -1,7 +1,7 @@
 //! The few things that only libc or its loader can tell.
 
-use super::raw::{DynamicEntry, LoadedFile, Segment};
-use super::unchecked::{peek, strings};
+use super::raw::{DynamicEntry, LoadedFile, ProgramHeader};
+use super::unchecked::{function, peek, strings};
 use crate::natively::natively;
 use crate::x86_64::system_call;
 use core::ffi::{CStr, c_char, c_int, c_void};
@@ -10,7 +10,6 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 unsafe extern "C" {
     pub static environ: *const *const c_char;
     fn dlsym(handle: isize, name: *const c_char) -> usize;
-    fn dlvsym(handle: isize, name: *const c_char, version: *const c_char) -> usize;
     fn dlopen(path: *const c_char, flags: c_int) -> usize;
     safe fn dlerror() -> *const c_char;
     safe fn __errno_location() -> *mut c_int;
@@ -45,9 +44,9 @@ fn found(result: usize) -> Option<usize> {
 
 /// Where the loader looks for a symbol.
 #[derive(Clone, Copy)]
-pub struct Scope(isize);
+pub struct SymbolScope(isize);
 
-impl Scope {
+impl SymbolScope {
     const PROCESS: Self = Self(0);
     const AFTER_AGENT: Self = Self(-1);
 
@@ -66,7 +65,7 @@ impl Scope {
 
 /// The address of a symbol that the process exports.
 pub fn symbol(name: &CStr) -> Option<usize> {
-    Scope::PROCESS.symbol(name)
+    SymbolScope::PROCESS.symbol(name)
 }
 
 /// The definition that one of the agent's own hides.
@@ -84,7 +83,7 @@ impl Hidden {
     /// Its address, which is looked up once, or 0.
     pub fn address(&self) -> usize {
         if self.known_address() == 0 {
-            self.1.store(natively(|| Scope::AFTER_AGENT.symbol(self.0)).unwrap_or(0), Relaxed);
+            self.1.store(natively(|| SymbolScope::AFTER_AGENT.symbol(self.0)).unwrap_or(0), Relaxed);
         }
         self.known_address()
     }
@@ -96,8 +95,11 @@ impl Hidden {
 
     /// The address of an older version.
     pub fn version(&self, version: &CStr) -> Option<usize> {
-        // SAFETY: the handle is a pseudo-handle.
-        found(unsafe { dlvsym(Scope::AFTER_AGENT.0, self.0.as_ptr(), version.as_ptr()) })
+        // Looked up, not linked, so that the agent loads harmlessly under a libc that lacks it.
+        // SAFETY: this is its C signature.
+        let dlvsym: extern "C" fn(isize, *const c_char, *const c_char) -> usize =
+            unsafe { function(symbol(c"dlvsym")?) };
+        found(dlvsym(SymbolScope::AFTER_AGENT.0, self.0.as_ptr(), version.as_ptr()))
     }
 }
 
@@ -152,7 +154,7 @@ impl Drop for KeptErrno {
 
 /// A loaded ELF file.
 #[derive(Clone, Copy)]
-pub struct Image {
+pub struct LoadedImage {
     /// Its path, which is empty for the executable.
     pub path: &'static CStr,
     /// What was added to its addresses.
@@ -163,7 +165,7 @@ pub struct Image {
     names: &'static [u8],
 }
 
-impl Image {
+impl LoadedImage {
     pub fn has_name(&self, name: &CStr) -> bool {
         // A linker may keep one name as the end of another.
         self.names.split(|&byte| byte == 0).any(|entry| entry.ends_with(name.to_bytes()))
@@ -191,22 +193,23 @@ unsafe fn names(dynamic: usize, bias: usize) -> Option<&'static [u8]> {
 ///
 /// # Safety
 /// It stays loaded while the result is in use.
-pub unsafe fn image_of(address: usize) -> Option<Image> {
+pub unsafe fn image_of(address: usize) -> Option<LoadedImage> {
     extern "C" fn visit(file: &LoadedFile, _: usize, data: *mut c_void) -> c_int {
         const PT_LOAD: u32 = 1;
         const PT_DYNAMIC: u32 = 2;
         // SAFETY: `data` is the pair below, and the loader's description is of a file that stays loaded.
         let ((address, found), segments, path) = unsafe {
             let segments = core::slice::from_raw_parts(file.segments, file.segment_count.into());
-            (&mut *data.cast::<(usize, Option<Image>)>(), segments, CStr::from_ptr(file.name))
+            (&mut *data.cast::<(usize, Option<LoadedImage>)>(), segments, CStr::from_ptr(file.name))
         };
         let loaded = || segments.iter().filter(|segment| segment.kind == PT_LOAD);
-        let start = |segment: &Segment| file.bias + segment.address;
+        let start = |segment: &ProgramHeader| file.bias + segment.address;
         if loaded().any(|segment| address.wrapping_sub(start(segment)) < segment.size) {
             let dynamic = segments.iter().find(|segment| segment.kind == PT_DYNAMIC).map(start);
             // SAFETY: as above.
             let names = dynamic.and_then(|dynamic| unsafe { names(dynamic, file.bias) }).unwrap_or_default();
-            *found = loaded().map(start).min().map(|start| Image { path, bias: file.bias, start, names });
+            *found =
+                loaded().map(start).min().map(|start| LoadedImage { path, bias: file.bias, start, names });
         }
         found.is_some().into()
     }

@@ -52,13 +52,13 @@ pub struct Message {
 pub struct LoadedFile {
     pub bias: usize,
     pub name: *const c_char,
-    pub segments: *const Segment,
+    pub segments: *const ProgramHeader,
     pub segment_count: u16,
 }
 
 /// `Elf64_Phdr`.
 #[repr(C)]
-pub struct Segment {
+pub struct ProgramHeader {
     pub kind: u32,
     pub flags: u32,
     pub offset: usize,
@@ -102,6 +102,6 @@ pub unsafe trait Plain {}
 // SAFETY: all its fields are integers.
 unsafe impl Plain for ElfHeader {}
 // SAFETY: likewise.
-unsafe impl Plain for Segment {}
+unsafe impl Plain for ProgramHeader {}
 // SAFETY: likewise.
 unsafe impl<const N: usize> Plain for [u8; N] {}

@@ -15,11 +15,11 @@ pub fn is_readable(address: usize) -> bool {
 
 /// Reads memory, and asks about each page as it comes to it.
 #[derive(Default)]
-struct Cursor {
+struct CheckedReader {
     page: Option<usize>,
 }
 
-impl Cursor {
+impl CheckedReader {
     /// # Safety
     /// Any bytes are a `T`, and no other thread is unmapping them.
     unsafe fn read<T: Copy>(&mut self, address: usize) -> Option<T> {
@@ -39,7 +39,7 @@ pub unsafe fn are_readable<const T: usize, const L: usize>(
     texts: [*const c_char; T],
     lists: [*const *const c_char; L],
 ) -> bool {
-    let (mut bytes, mut words) = (Cursor::default(), Cursor::default());
+    let (mut bytes, mut words) = (CheckedReader::default(), CheckedReader::default());
     let mut is_text = |start: usize| {
         // SAFETY: the caller's contract.
         (start..).map_while(|address| unsafe { bytes.read::<u8>(address) }).any(|byte| byte == 0)

@@ -20,13 +20,13 @@ const SHARE_OF_FILE: u64 = 32;
 const PAGES_AT_ONCE: usize = 8;
 
 /// A way of counting, which forked children share with their parent.
-pub struct Setup {
+pub struct MemorySetup {
     pub reader: Rc<dyn Reader>,
     pub shape: Shape,
     pub unread: Range<u32>,
 }
 
-pub struct Memory {
+pub struct SharedFile {
     file: Kept,
     shape: Shape,
     unread: Range<u32>,
@@ -42,10 +42,10 @@ pub fn shape(fixed_end: u32, room: u32) -> Shape {
     Shape { blocks_start, block_size, block_limit, first_free: fixed_end }
 }
 
-impl Memory {
+impl SharedFile {
     /// Also gives the file, to send to the process.
     pub fn create(
-        Setup { shape, unread, .. }: &Setup,
+        MemorySetup { shape, unread, .. }: &MemorySetup,
         shelves: &mut Shelves,
     ) -> io::Result<(Self, Arc<File>)> {
         if shape.blocks_start == 0 || shape.block_limit == 0 {

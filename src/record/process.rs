@@ -12,9 +12,9 @@
 //! Every reply begins with a line that says `ok`. Other requests go to the VM's reader.
 
 use super::lifetime::Lifetime;
-use super::memory::Memory;
+use super::memory::SharedFile;
 use super::natives::Catalogue;
-use super::regions::{Part, Parts, Regions};
+use super::regions::{Parts, RegionPart, Regions};
 use super::sampler::{Sampled, Samples, share_out};
 use super::tap::Tap;
 use crate::profile::{ContextId, Gap, Phase, Recording};
@@ -58,7 +58,7 @@ pub struct Process {
 
 /// What a process had counted by some moment, or between two.
 #[derive(Clone, Default)]
-pub struct Mark {
+pub struct Moment {
     regions: Regions,
     sampled: HashMap<Sampled, Time>,
     pub cpu_time: Duration,
@@ -66,7 +66,7 @@ pub struct Mark {
     is_blurred: bool,
 }
 
-impl Mark {
+impl Moment {
     pub fn since(mut self, earlier: Self) -> Self {
         self.regions.subtract(&earlier.regions);
         self.sampled.retain(|sampled, time| {
@@ -88,7 +88,7 @@ impl Process {
         lifetime: Lifetime,
         proc: PathBuf,
         reader: Rc<dyn Reader>,
-        memory: Memory,
+        memory: SharedFile,
         regions: Regions,
     ) -> Self {
         Self {
@@ -239,20 +239,20 @@ impl Process {
     }
 
     /// Reads a process that may go on.
-    pub fn mark(&mut self) -> io::Result<Mark> {
-        let mark = self.read_threads(false)?;
-        Ok(Mark { regions: self.regions.clone(), ..mark })
+    pub fn moment(&mut self) -> io::Result<Moment> {
+        let moment = self.read_threads(false)?;
+        Ok(Moment { regions: self.regions.clone(), ..moment })
     }
 
     /// Reads it for the last time.
-    pub fn last_mark(&mut self) -> io::Result<Mark> {
-        let mark = self.read_threads(true)?;
+    pub fn last_moment(&mut self) -> io::Result<Moment> {
+        let moment = self.read_threads(true)?;
         // A thread that runs on is a gap of its own.
-        Ok(Mark { regions: std::mem::take(&mut self.regions), is_blurred: false, ..mark })
+        Ok(Moment { regions: std::mem::take(&mut self.regions), is_blurred: false, ..moment })
     }
 
-    /// Charges every thread. Gives a mark without the regions.
-    fn read_threads(&mut self, is_last: bool) -> io::Result<Mark> {
+    /// Charges every thread. Gives a moment without the regions.
+    fn read_threads(&mut self, is_last: bool) -> io::Result<Moment> {
         let (is_done, mut is_blurred) = (self.is_done(), false);
         self.regions.notice_threads(self.tap.memory.blocks());
         for block in 0..self.regions.threads() {
@@ -263,7 +263,7 @@ impl Process {
         }
         self.tap.read_log()?;
         self.read_clock();
-        Ok(Mark {
+        Ok(Moment {
             regions: Regions::default(),
             sampled: self.samples.so_far(),
             cpu_time: self.cpu_time(),
@@ -273,7 +273,7 @@ impl Process {
 
     pub fn harvest(
         &self,
-        Mark { regions, sampled, cpu_time, is_blurred }: Mark,
+        Moment { regions, sampled, cpu_time, is_blurred }: Moment,
         catalogue: &Catalogue,
     ) -> Harvest {
         let Parts { mut inside, mut beside } = regions.finish();
@@ -310,10 +310,10 @@ impl Process {
 /// Gives each part the context of its regions, and of `phase` inside those.
 fn in_contexts<'a>(
     recording: &mut Recording,
-    parts: &'a mut [Part],
+    parts: &'a mut [RegionPart],
     phase: Option<Phase>,
 ) -> Vec<(ContextId, &'a Reading)> {
-    let placed = parts.iter_mut().map(|Part { names, reading }| {
+    let placed = parts.iter_mut().map(|RegionPart { names, reading }| {
         reading.tidy();
         let context = names.iter().fold(ContextId::ROOT, |parent, name| recording.region(parent, name));
         (phase.map_or(context, |phase| recording.phase(context, phase)), &*reading)

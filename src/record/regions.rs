@@ -16,7 +16,7 @@ pub type Visit = u64;
 
 /// A region that has been entered and not left.
 #[derive(Clone)]
-struct Open {
+struct OpenRegion {
     /// The program's own name for the object or the frame that it will leave by.
     handle: String,
     /// `None` if the profile is not to keep it.
@@ -35,7 +35,7 @@ struct Label {
 }
 
 #[derive(Clone, Default)]
-struct Thread {
+struct Membership {
     /// In the order entered.
     inside: Vec<Visit>,
     part: usize,
@@ -45,10 +45,10 @@ struct Thread {
 
 #[derive(Clone, Default)]
 pub struct Regions {
-    open: IndexMap<Visit, Open>,
+    open: IndexMap<Visit, OpenRegion>,
     visits: Visit,
     /// By block.
-    threads: Vec<Thread>,
+    threads: Vec<Membership>,
     /// By the path of labels: what was counted with just those open.
     parts: IndexMap<Vec<Label>, Reading>,
     /// By handle: the counts of its latest visit. Programs reuse handles, so these do not pile up.
@@ -60,7 +60,7 @@ pub struct Regions {
 }
 
 /// What was counted in one path of regions, and in none inside it.
-pub struct Part {
+pub struct RegionPart {
     pub names: Vec<Rc<str>>,
     pub reading: Reading,
 }
@@ -68,12 +68,12 @@ pub struct Part {
 /// All that a process counted.
 pub struct Parts {
     /// By index. These add up to the total.
-    pub inside: Vec<Part>,
+    pub inside: Vec<RegionPart>,
     /// Copies of what was counted beside each path.
-    pub beside: Vec<Part>,
+    pub beside: Vec<RegionPart>,
 }
 
-impl Open {
+impl OpenRegion {
     fn name(&self) -> Option<&Rc<str>> {
         self.label.as_ref().filter(|label| label.inherited.is_none()).map(|label| &label.name)
     }
@@ -83,7 +83,7 @@ impl Regions {
     /// The threads that have appeared since the last call started while the regions now open were.
     pub fn notice_threads(&mut self, blocks: usize) {
         for block in self.threads.len()..blocks {
-            self.threads.push(Thread::default());
+            self.threads.push(Membership::default());
             self.start_thread(block);
         }
     }
@@ -101,7 +101,7 @@ impl Regions {
 
     /// The names of the regions that this process has entered and not left.
     pub fn open_names(&self) -> impl Iterator<Item = &Rc<str>> {
-        self.open.values().filter_map(Open::name)
+        self.open.values().filter_map(OpenRegion::name)
     }
 
     pub fn set_above(&mut self, names: Vec<Rc<str>>) {
@@ -111,7 +111,7 @@ impl Regions {
     /// The names that a thread now stands beside.
     fn names_beside(&self, block: usize) -> Vec<Rc<str>> {
         let inside = &self.threads[block].inside;
-        let is_own = |open: &Open| open.entered_by == block && open.name().is_some();
+        let is_own = |open: &OpenRegion| open.entered_by == block && open.name().is_some();
         if inside.iter().any(|visit| is_own(&self.open[visit])) {
             return Vec::new();
         }
@@ -154,7 +154,7 @@ impl Regions {
 
     /// Adds what a thread has counted since it was last read.
     pub fn charge(&mut self, block: usize, reading: &Reading) {
-        let Thread { inside, part, beside } = &self.threads[block];
+        let Membership { inside, part, beside } = &self.threads[block];
         if !beside.is_empty() && !reading.is_empty() {
             self.beside.entry((beside.clone(), *part)).or_default().add(reading);
         }
@@ -166,7 +166,8 @@ impl Regions {
         self.visits += 1;
         self.ended.remove(handle);
         let label = (!name.is_empty()).then(|| Label { name: name.into(), inherited: None });
-        let open = Open { handle: handle.into(), label, entered_by: block, counted: Reading::default() };
+        let open =
+            OpenRegion { handle: handle.into(), label, entered_by: block, counted: Reading::default() };
         self.open.insert(self.visits, open);
         self.threads[block].inside.push(self.visits);
         self.choose_part(block);
@@ -193,7 +194,7 @@ impl Regions {
             self.threads[block].inside.retain(|&inside| inside != visit);
             self.choose_part(block);
         }
-        if let Some(Open { handle, mut counted, .. }) = self.open.shift_remove(&visit) {
+        if let Some(OpenRegion { handle, mut counted, .. }) = self.open.shift_remove(&visit) {
             counted.tidy();
             self.ended.insert(handle, Rc::new(counted));
         }
@@ -214,9 +215,9 @@ impl Regions {
     /// The regions of the child that a thread is about to fork: those that it is in, with nothing counted.
     pub fn for_child_of(&self, block: usize) -> Self {
         let inherit = |&visit: &Visit| {
-            let Open { handle, label, .. } = &self.open[&visit];
+            let OpenRegion { handle, label, .. } = &self.open[&visit];
             let label = label.clone().map(|label| Label { inherited: Some(visit), ..label });
-            (visit, Open { handle: handle.clone(), label, entered_by: 0, counted: Reading::default() })
+            (visit, OpenRegion { handle: handle.clone(), label, entered_by: 0, counted: Reading::default() })
         };
         let open = self.threads[block].inside.iter().map(inherit).collect();
         Self { open, visits: self.visits, ended: self.ended.clone(), ..Self::default() }
@@ -236,12 +237,12 @@ impl Regions {
         let part = |(path, reading): (Vec<Label>, Reading)| {
             let mut seen = BTreeSet::new();
             let names = path.into_iter().filter(is_own).map(|label| label.name);
-            Part { names: names.filter(|name| seen.insert(name.clone())).collect(), reading }
+            RegionPart { names: names.filter(|name| seen.insert(name.clone())).collect(), reading }
         };
-        let inside: Vec<Part> = self.parts.into_iter().map(part).collect();
+        let inside: Vec<RegionPart> = self.parts.into_iter().map(part).collect();
         let beside = self.beside.into_iter().filter_map(|((mut names, part), reading)| {
             names.retain(|name| !inside[part].names.contains(name));
-            (!names.is_empty()).then_some(Part { names, reading })
+            (!names.is_empty()).then_some(RegionPart { names, reading })
         });
         Parts { beside: beside.collect(), inside }
     }

@@ -27,7 +27,7 @@ pub struct Connection {
 }
 
 /// A whole request from a process that knows the session's secret.
-pub struct Request {
+pub struct Incoming {
     pub kind: u8,
     pub body: Vec<u8>,
     pub sender: Pid,
@@ -61,7 +61,7 @@ impl Server {
     }
 
     /// Reads what has arrived, without waiting. Gives the connection back if there is more to come.
-    pub fn receive(&self, mut connection: Connection) -> Result<Option<Request>, Connection> {
+    pub fn receive(&self, mut connection: Connection) -> Result<Option<Incoming>, Connection> {
         let room = LONGEST_REQUEST.saturating_sub(connection.received.len()) as u64;
         let outcome = (&connection.stream).take(room).read_to_end(&mut connection.received);
         let known = connection.received.len().min(SECRET_LENGTH);
@@ -76,7 +76,7 @@ impl Server {
         let Connection { stream, received } = connection;
         let request =
             received.get(SECRET_LENGTH..).and_then(<[u8]>::split_first).and_then(|(&kind, body)| {
-                Some(Request {
+                Some(Incoming {
                     kind,
                     body: body.to_vec(),
                     sender: sockopt::socket_peercred(&stream).ok()?.pid,
@@ -99,7 +99,7 @@ impl AsFd for Connection {
     }
 }
 
-impl Request {
+impl Incoming {
     /// Answers with `bytes`, which are not empty, and perhaps a descriptor. Dropping a request answers nothing.
     pub fn reply(mut self, bytes: &[u8], descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
         self.stream.set_nonblocking(false)?;

@@ -2,13 +2,13 @@
 
 use super::launch::has_fixed_addresses;
 use super::lifetime::Lifetime;
-use super::memory::{Memory, Setup};
+use super::memory::{MemorySetup, SharedFile};
 use super::natives::Catalogue;
 use super::process::Process;
 use super::procfs::Status;
 use super::regions::Regions;
 use super::sampler::Schedule;
-use super::server::{Connection, Request, Server};
+use super::server::{Connection, Incoming, Server};
 use super::shelf::Shelves;
 use super::snapshot::SnapshotListener;
 use super::totals::{Known, Totals};
@@ -17,7 +17,7 @@ use super::tree_time::CpuTime;
 use super::window::Window;
 use super::{Error, Options, escapes, memory, procfs, unix};
 use crate::profile::{Exit, Gap, Note};
-use crate::runtime::{Newcomer, PrivateFolder, Refusal, Vm};
+use crate::runtime::{Newcomer, PrivateFolder, Rejection, Vm};
 use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
 use rustix::event::{Timespec, epoll};
@@ -52,7 +52,7 @@ pub struct Session<'a> {
     tree: Tree,
     events: OwnedFd,
     connections: HashMap<i32, Connection>,
-    setups: Vec<Setup>,
+    setups: Vec<MemorySetup>,
     processes: HashMap<i32, Process>,
     /// The regions of children that are being forked, by the number that each will ask with.
     bequests: HashMap<u64, Regions>,
@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn serve(&mut self, request: Request) -> io::Result<()> {
+    fn serve(&mut self, request: Incoming) -> io::Result<()> {
         let sender = request.sender;
         match request.kind {
             request::HELLO => {
@@ -269,7 +269,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn greet(&mut self, hello: &Hello, request: Request) -> Option<()> {
+    fn greet(&mut self, hello: &Hello, request: Incoming) -> Option<()> {
         let is_command = request.sender == self.tree.command;
         let newcomer = Newcomer { proc: procfs::folder_of(request.sender), folder: self.folder, is_command };
         match self.vms.get_mut(&hello.vm)?.plan(&hello.greeting, &newcomer) {
@@ -285,7 +285,7 @@ impl<'a> Session<'a> {
                     .iter()
                     .position(|setup| Rc::ptr_eq(&setup.reader, &attachment.reader) && setup.shape == shape);
                 let setup = known.unwrap_or_else(|| {
-                    self.setups.push(Setup {
+                    self.setups.push(MemorySetup {
                         reader: attachment.reader,
                         shape: shape.clone(),
                         unread: attachment.unread,
@@ -300,11 +300,11 @@ impl<'a> Session<'a> {
                 );
             }
             // A process that was killed while it waited has no files to read, and ran nothing.
-            Err(Refusal::Build(why)) => self
+            Err(Rejection::Build(why)) => self
                 .totals
                 .gaps
                 .extend(newcomer.proc.join("exe").read_link().map(|_| Gap::RefusedBuild { reason: why })),
-            Err(Refusal::Settings(why)) => {
+            Err(Rejection::Settings(why)) => {
                 self.tree.kill();
                 self.refused_settings = Some(why);
             }
@@ -313,11 +313,11 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the sender memory to count in.
-    fn admit(&mut self, request: Request, setup: usize, regions: Regions, reply: &[u8]) -> Option<()> {
+    fn admit(&mut self, request: Incoming, setup: usize, regions: Regions, reply: &[u8]) -> Option<()> {
         let (id, setup) = (request.sender, self.setups.get(setup)?);
         let status = Status::read(&procfs::folder_of(id))?;
         let lifetime = Lifetime::new(id, &status)?;
-        let (memory, file) = Memory::create(setup, &mut self.shelves)
+        let (memory, file) = SharedFile::create(setup, &mut self.shelves)
             .map_err(|error| self.totals.gaps.insert(Gap::NoSharedMemory { cause: error.to_string() }))
             .ok()?;
         let mut process =
@@ -376,12 +376,12 @@ impl<'a> Session<'a> {
         if process.open_names().next().is_some() {
             self.tell_descendants(id);
         }
-        let mark = process.last_mark()?;
+        let moment = process.last_moment()?;
         self.window
             .iter_mut()
-            .try_for_each(|window| window.add(id, &process, mark.clone(), &self.libraries))?;
-        let cpu_time = mark.cpu_time;
-        self.totals.add(process.harvest(mark, &self.libraries), process.reader, cpu_time)
+            .try_for_each(|window| window.add(id, &process, moment.clone(), &self.libraries))?;
+        let cpu_time = moment.cpu_time;
+        self.totals.add(process.harvest(moment, &self.libraries), process.reader, cpu_time)
     }
 
     fn open_window(&mut self) -> io::Result<()> {
@@ -401,9 +401,10 @@ impl<'a> Session<'a> {
         let Some(mut window) = self.window.take() else { return Ok(()) };
         let note = Note::Snapshot { milliseconds: window.opened.elapsed().as_millis() as u64 };
         // Harvests take time, so all are read first.
-        let marks: Vec<_> = self.processes.iter_mut().map(|(&id, process)| (id, process.mark())).collect();
-        for (id, mark) in marks {
-            window.add(id, &self.processes[&id], mark?, &self.libraries)?;
+        let moments: Vec<_> =
+            self.processes.iter_mut().map(|(&id, process)| (id, process.moment())).collect();
+        for (id, moment) in moments {
+            window.add(id, &self.processes[&id], moment?, &self.libraries)?;
         }
         // A process that went uncounted earlier may be running still.
         window.totals.gaps.extend(self.totals.gaps.iter().cloned());

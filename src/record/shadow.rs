@@ -4,8 +4,8 @@
 //! starting afresh would, the thread is asked to clear its block. The cost of a reading then follows what ran,
 //! and not how long the process has lived.
 
-use super::memory::Memory;
-use crate::runtime::{Difference, Pages, ZEROS};
+use super::memory::SharedFile;
+use crate::runtime::{BlockChange, PageCopies, ZEROS};
 use crate::shared::layout::block;
 use std::io;
 
@@ -17,7 +17,7 @@ const FEW_PAGES: usize = 16;
 #[derive(Default)]
 pub struct Shadow {
     /// Without the words before the counters.
-    pages: Pages,
+    pages: PageCopies,
     /// The block's count of clearings when the pages were copied.
     clearings: u64,
     /// Since the last clearing: how many pages were compared in vain, and the most that changed at once.
@@ -29,14 +29,14 @@ pub struct Shadow {
 #[derive(PartialEq)]
 pub struct Look {
     clearings: u64,
-    changed: Pages,
+    changed: PageCopies,
     unchanged: usize,
 }
 
 impl Shadow {
-    pub fn look(&mut self, memory: &Memory, index: usize) -> io::Result<Look> {
+    pub fn look(&mut self, memory: &SharedFile, index: usize) -> io::Result<Look> {
         let clearings = memory.block_word(index, block::CLEARINGS);
-        let mut look = Look { clearings, changed: Pages::new(), unchanged: 0 };
+        let mut look = Look { clearings, changed: PageCopies::new(), unchanged: 0 };
         if clearings % 2 == 1 {
             // The thread has run nothing since it was asked to clear the block.
             return Ok(look);
@@ -59,8 +59,8 @@ impl Shadow {
     }
 
     /// Gives `read` what the latest look found, which then counts as known.
-    pub fn advance<T>(&mut self, look: Look, read: impl FnOnce(&Difference<'_>) -> T) -> T {
-        let result = read(&Difference { earlier: &self.pages, changed: &look.changed });
+    pub fn advance<T>(&mut self, look: Look, read: impl FnOnce(&BlockChange<'_>) -> T) -> T {
+        let result = read(&BlockChange { earlier: &self.pages, changed: &look.changed });
         self.idle += look.unchanged.saturating_sub(FEW_PAGES);
         self.busiest = self.busiest.max(look.changed.len());
         self.pages.extend(look.changed);

@@ -1,6 +1,6 @@
 //! Takes from a process's memory what each thread has counted since it was last asked.
 
-use super::memory::Memory;
+use super::memory::SharedFile;
 use super::natives::CountedFunctions;
 use super::pause::while_paused;
 use super::procfs;
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 const MORE_LOOKS: usize = 8;
 
 pub struct Tap {
-    pub memory: Memory,
+    pub memory: SharedFile,
     /// The process's folder under `/proc`.
     pub proc: PathBuf,
     /// What its log has said so far.
@@ -60,7 +60,7 @@ pub struct Taken {
 }
 
 impl Tap {
-    pub fn new(memory: Memory, proc: PathBuf, index: Box<dyn Index>) -> Self {
+    pub fn new(memory: SharedFile, proc: PathBuf, index: Box<dyn Index>) -> Self {
         let (functions, complaints, shadows) = Default::default();
         Self { memory, proc, index, functions, complaints, log_read: 0, shadows, sleepers: HashMap::new() }
     }
@@ -133,7 +133,12 @@ impl Tap {
 }
 
 /// Looks until two looks in a row agree, at most `more` times after the first. Says whether they did.
-fn steady_look(shadow: &mut Shadow, memory: &Memory, block: usize, more: usize) -> io::Result<(Look, bool)> {
+fn steady_look(
+    shadow: &mut Shadow,
+    memory: &SharedFile,
+    block: usize,
+    more: usize,
+) -> io::Result<(Look, bool)> {
     let mut look = shadow.look(memory, block)?;
     for _ in 0..more {
         let earlier = std::mem::replace(&mut look, shadow.look(memory, block)?);

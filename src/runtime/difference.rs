@@ -6,18 +6,18 @@ use std::collections::BTreeMap;
 
 pub(crate) type Page = [u64; PAGE / 8];
 /// By byte offset in the block. A page that is not here is all zeros.
-pub(crate) type Pages = BTreeMap<u32, Box<Page>>;
+pub(crate) type PageCopies = BTreeMap<u32, Box<Page>>;
 
 pub(crate) static ZEROS: Page = [0; _];
 
-pub(crate) struct Difference<'a> {
+pub(crate) struct BlockChange<'a> {
     /// The block as it was.
-    pub earlier: &'a Pages,
+    pub earlier: &'a PageCopies,
     /// The pages that have changed since, as they are now.
-    pub changed: &'a Pages,
+    pub changed: &'a PageCopies,
 }
 
-fn word(pages: &Pages, offset: u32) -> Option<u64> {
+fn word(pages: &PageCopies, offset: u32) -> Option<u64> {
     let within = offset % PAGE as u32;
     Some(pages.get(&(offset - within))?[within as usize / 8])
 }
@@ -27,7 +27,7 @@ fn differ<const N: usize>(before: &[u64; N], after: &[u64; N]) -> bool {
     before.iter().zip(after).fold(0, |bits, (before, after)| bits | (before ^ after)) != 0
 }
 
-impl Difference<'_> {
+impl BlockChange<'_> {
     pub fn before(&self, offset: u32) -> u64 {
         word(self.earlier, offset).unwrap_or(0)
     }

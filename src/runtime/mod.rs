@@ -10,12 +10,12 @@ mod sbcl;
 mod settings;
 mod vm;
 
-pub(crate) use difference::{Difference, Page, Pages, ZEROS};
+pub(crate) use difference::{BlockChange, Page, PageCopies, ZEROS};
 pub(crate) use folder::PrivateFolder;
 pub(crate) use meanings::{Meaning, Meanings};
 pub(crate) use reading::{Gain, Gains, Reading, Time};
 pub use settings::{FiredSite, Settings, SiteName};
-pub(crate) use vm::{Attachment, Harvest, Index, Newcomer, Reader, Refusal, Vm, counts_as_text, variable};
+pub(crate) use vm::{Attachment, Harvest, Index, Newcomer, Reader, Rejection, Vm, counts_as_text, variable};
 
 use crate::shared::messages::vm as number;
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! What recording needs of each VM.
 
-use super::{Difference, FiredSite, Gain, PrivateFolder, Reading};
+use super::{BlockChange, FiredSite, Gain, PrivateFolder, Reading};
 use crate::profile::{ColdStart, ContextId, Gap, Metric, Op, OpFacts, Recording, Seed, Tally};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -21,7 +21,7 @@ pub(crate) trait Vm {
     fn is_named(&self, file_name: &str) -> bool;
 
     /// Decides how to count a process that is waiting to start. `greeting` comes from the VM's half of the agent.
-    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal>;
+    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Rejection>;
 
     /// The seed of the VM's own randomness that the run asks for.
     fn seed(&self) -> Option<Seed> {
@@ -40,7 +40,7 @@ pub(crate) struct Newcomer<'a> {
 }
 
 /// Why a process is not counted.
-pub(crate) enum Refusal {
+pub(crate) enum Rejection {
     /// The build cannot be counted, for this reason and with this remedy. It runs untouched.
     Build(String),
     /// The settings make no sense for the build, so the run stops.
@@ -95,7 +95,7 @@ pub(crate) trait Index {
     fn note(&mut self, kind: u32, bytes: &[u8]);
 
     /// What a block's plain counters gained, which can be added to any other gains. A counter may come up twice.
-    fn settle(&self, difference: &Difference<'_>) -> Vec<Gain> {
+    fn settle(&self, difference: &BlockChange<'_>) -> Vec<Gain> {
         difference.words().collect()
     }
 

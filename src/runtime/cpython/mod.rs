@@ -13,7 +13,7 @@ mod versions;
 
 pub use thresholds::{Stock, THRESHOLDS, Threshold};
 
-use super::{Attachment, Newcomer, Refusal, Settings, Vm, accounts, variable};
+use super::{Attachment, Newcomer, Rejection, Settings, Vm, accounts, variable};
 use crate::profile::{Gap, Recording, Seed};
 use crate::report::Report;
 use crate::shared::cpython::{Greeting, counters};
@@ -172,20 +172,20 @@ impl Vm for CPython {
         inspect::is_interpreter_name(file_name)
     }
 
-    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
+    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Rejection> {
         let greeting = Greeting::from_bytes(greeting).unwrap_or_default();
         let (installation, conditions) = newcomer::examine(&process.proc, greeting.evaluator, self.seed);
         let installation = Installation { acquaintances: self.interpreters.clone(), ..installation };
         let refuse = |error: anyhow::Error| {
             let (image, range) = (installation.image.display(), versions::Version::range());
-            Refusal::Build(format!(
+            Rejection::Build(format!(
                 "{image} ran uncounted: {error:#}. Use a release build of CPython {range}"
             ))
         };
         let (approach, harvester) =
             self.harvester(&installation, &conditions, &greeting, process).map_err(refuse)?;
         if let Some(why) = harvester.thresholds.refusals.first().filter(|_| process.is_command) {
-            return Err(Refusal::Settings(format!(
+            return Err(Rejection::Settings(format!(
                 "{why}. `opcost thresholds PYTHON` lists what a build has"
             )));
         }

@@ -4,14 +4,14 @@ use super::record::Unit;
 
 /// Traps or interrupts at one place that have not returned there.
 #[derive(Clone, Copy)]
-pub struct Stop {
+pub struct StopCount {
     pub pc: u32,
     /// Negative if more have returned than have happened since the counts were cleared.
     pub count: i64,
 }
 
 /// How often each site of `unit` was entered, given the count of each of its probes. `None` if the unit is damaged.
-pub fn site_counts(unit: &Unit, probes: &[u64], stops: &[Stop]) -> Option<Vec<u64>> {
+pub fn site_counts(unit: &Unit, probes: &[u64], stops: &[StopCount]) -> Option<Vec<u64>> {
     let mut variables = vec![0i128; unit.variables];
     for (probe, &count) in unit.probes.iter().zip(probes) {
         *variables.get_mut(probe.run)? = count.into();
@@ -77,7 +77,7 @@ mod tests {
 
         #[test]
         fn counts_equal_those_of_the_paths_taken([left, right, trapped, before_probe] in prop::array::uniform4(0..1u64 << 60)) {
-            let stops = [Stop { pc: 91, count: trapped as i64 }, Stop { pc: 40, count: before_probe as i64 }];
+            let stops = [StopCount { pc: 91, count: trapped as i64 }, StopCount { pc: 40, count: before_probe as i64 }];
             let branched = left + before_probe + right;
             prop_assert_eq!(
                 site_counts(&branch(), &[branched + trapped, left], &stops),

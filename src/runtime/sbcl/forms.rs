@@ -9,13 +9,13 @@ use std::collections::HashMap;
 const MAX_DEPTH: usize = 200;
 
 /// A source file.
-pub struct Source {
+pub struct LispSource {
     text: Vec<u8>,
     newlines: Vec<usize>,
     top_level: HashMap<usize, Option<Form>>,
 }
 
-impl Source {
+impl LispSource {
     pub fn new(text: Vec<u8>) -> Self {
         Self { newlines: memchr::memchr_iter(b'\n', &text).collect(), text, top_level: HashMap::new() }
     }
@@ -24,7 +24,7 @@ impl Source {
     pub fn line(&mut self, path: &[u32], features: &[String]) -> Option<u32> {
         let (&position, way) = path.split_first()?;
         let at = position as usize;
-        let read = || Reader { text: &self.text, at, features, lost: false }.form(0);
+        let read = || FormReader { text: &self.text, at, features, lost: false }.form(0);
         let mut form = self.top_level.entry(at).or_insert_with(read).as_ref()?;
         for &step in way {
             let Some(part) = form.parts.get(step as usize) else { break };
@@ -40,7 +40,7 @@ struct Form {
     parts: Vec<Form>,
 }
 
-struct Reader<'a> {
+struct FormReader<'a> {
     text: &'a [u8],
     at: usize,
     features: &'a [String],
@@ -48,7 +48,7 @@ struct Reader<'a> {
     lost: bool,
 }
 
-impl Reader<'_> {
+impl FormReader<'_> {
     fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
@@ -206,7 +206,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn line(text: &str, path: &[u32]) -> Option<u32> {
-        Source::new(text.into()).line(path, &["SBCL".into()])
+        LispSource::new(text.into()).line(path, &["SBCL".into()])
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Turns a process's log and counters into facts by VOP, function and line.
 
-use super::flow::{self, Stop};
-use super::forms::Source;
+use super::flow::{self, StopCount};
+use super::forms::LispSource;
 use super::logged::{Armed, Counted, Logged};
 use super::record::{COUNTER_BYTES, Unit};
 use crate::profile::{
@@ -85,7 +85,7 @@ struct Tallier<'a> {
     /// By their first counters.
     units: HashMap<u32, Decoded<'a>>,
     /// By name and date. A file that has changed or gone since it was compiled has no source, and so no lines.
-    sources: HashMap<(&'a str, u64), Option<Source>>,
+    sources: HashMap<(&'a str, u64), Option<LispSource>>,
 }
 
 impl<'a> Tallier<'a> {
@@ -124,9 +124,11 @@ impl<'a> Tallier<'a> {
         let Counters { reading, base, shift, stops } = *counters;
         let (gains, counter) = (reading.gains(), |index: u32| base + index * COUNTER_BYTES + shift);
         let probes: Vec<u64> = (0..armed.probes).map(|index| gains.of(counter(index))).collect();
-        let stop =
-            |stop: &StopCounter| Stop { pc: stop.pc, count: gains.of(stop.counter + shift).cast_signed() };
-        let stops: Vec<Stop> = stops.iter().map(stop).collect();
+        let stop = |stop: &StopCounter| StopCount {
+            pc: stop.pc,
+            count: gains.of(stop.counter + shift).cast_signed(),
+        };
+        let stops: Vec<StopCount> = stops.iter().map(stop).collect();
         let has_time = shift == 0 && reading.has_time();
         if !has_time && probes.iter().all(|&count| count == 0) && stops.iter().all(|stop| stop.count == 0) {
             return Some(());
@@ -159,7 +161,7 @@ impl<'a> Tallier<'a> {
         let source = self.sources.entry((unit.file, unit.written)).or_insert_with(|| {
             let found = std::fs::metadata(unit.file).ok()?;
             let is_unchanged = found.is_file() && found.mtime() + UNIX_EPOCH == unit.written as i64;
-            is_unchanged.then(|| std::fs::read(unit.file).ok().map(Source::new))?
+            is_unchanged.then(|| std::fs::read(unit.file).ok().map(LispSource::new))?
         });
         let features = self.index.logged.features_of(armed);
         let lines = unit.forms.iter().map(|form| source.as_mut()?.line(form, features)).collect();

@@ -10,7 +10,7 @@ mod hooks;
 mod logged;
 mod record;
 
-use super::{Attachment, Index, Newcomer, Reader, Refusal, Settings, Vm, counts_as_text};
+use super::{Attachment, Index, Newcomer, Reader, Rejection, Settings, Vm, counts_as_text};
 use crate::profile::{ContextId, Op, OpFacts, Recording, Runtime, Tally};
 use crate::shared::layout::block;
 use std::collections::{BTreeMap, HashMap};
@@ -23,7 +23,7 @@ pub(crate) struct Sbcl {
     detail: bool,
     /// Why the settings are not for SBCL alone.
     refusal: Option<String>,
-    builds: HashMap<String, Rc<Build>>,
+    builds: HashMap<String, Rc<SbclBuild>>,
 }
 
 impl Sbcl {
@@ -38,20 +38,23 @@ impl Vm for Sbcl {
     }
 
     /// `greeting` is the runtime's `build_id`, which SBCL itself uses to match a core to its runtime.
-    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Refusal> {
+    fn plan(&mut self, greeting: &[u8], process: &Newcomer<'_>) -> Result<Attachment, Rejection> {
         if let Some(why) = self.refusal.clone().filter(|_| process.is_command) {
-            return Err(Refusal::Settings(why));
+            return Err(Rejection::Settings(why));
         }
         let id = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(greeting));
         let form = process.folder.any().and_then(|cache| hooks::loading_form(cache, &id, self.detail)).map_err(|error| {
-            Refusal::Build(format!(
+            Rejection::Build(format!(
                 "SBCL ran uncounted, because opcost could not write to its cache ({error}); set XDG_CACHE_HOME"
             ))
         })?;
         let path = process.proc.join("exe").read_link().ok().map(|path| path.to_string_lossy().into_owned());
         let runtime = Runtime { vm: "SBCL".into(), build: Some(id.clone()), path, ..Runtime::default() };
-        let reader =
-            self.builds.entry(id).or_insert_with(|| Rc::new(Build { runtime, detail: self.detail })).clone();
+        let reader = self
+            .builds
+            .entry(id)
+            .or_insert_with(|| Rc::new(SbclBuild { runtime, detail: self.detail }))
+            .clone();
         Ok(Attachment {
             reader,
             fixed_end: block::COUNTERS,
@@ -63,13 +66,13 @@ impl Vm for Sbcl {
     }
 }
 
-struct Build {
+struct SbclBuild {
     /// All but its version, which only Lisp knows.
     runtime: Runtime,
     detail: bool,
 }
 
-impl Reader for Build {
+impl Reader for SbclBuild {
     /// A VOP has no size of its own, and a program can define more of them.
     fn facts(&self) -> BTreeMap<Op, OpFacts> {
         BTreeMap::new()

@@ -33,3 +33,19 @@ fn a_kernel_without_pidfd_open_will_do() {
     assert!(command.status().unwrap().success());
     assert_eq!(marks(&Profile::read(scratch.path("opcost.json")).unwrap()), 70);
 }
+
+#[test]
+#[ignore = "needs a kernel that runs 32-bit programs; .ci/run runs it"]
+fn a_32_bit_child_is_not_asked_to_load_the_agent() {
+    // It prints what `LD_PRELOAD`, its first variable, holds.
+    let source = r#"__asm__(".globl _start; _start: mov 12(%esp), %ecx; mov $-1, %edx;"
+        "1: inc %edx; cmpb $0, (%ecx,%edx); jne 1b; mov $1, %ebx; mov $4, %eax; int $0x80;"
+        "xor %ebx, %ebx; mov $1, %eax; int $0x80");"#;
+    let scratch = Scratch::new();
+    scratch.write("old.c", source).compile(&["-m32", "-static", "-nostdlib", "old.c", "-o", "old"]);
+    let script = "import os; os.execve('./old', ['old'], {name: os.environ[name] for name in ('LD_PRELOAD', 'OPCOST_SESSION')})";
+    assert_eq!(
+        text(&scratch.record(&[], &[&python("3.14"), "-c", script]).0.stdout).trim_end(),
+        "LD_PRELOAD="
+    );
+}

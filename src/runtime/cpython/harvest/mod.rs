@@ -20,7 +20,7 @@ use crate::profile::{
     ContextId, Gap, Jit, Metric, Native, Op, OpFacts, Phase, Recording, Role, Seed, Site, Tally, Tier,
 };
 use crate::runtime::{
-    Difference, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time, accounts,
+    BlockChange, FiredSite, Gain, Harvest, Index, Reader, Reading, Settings, SiteName, Time, accounts,
 };
 use crate::shared::cpython::{LoggedSite, counters, marker, vm_fault};
 use crate::shared::layout::block;
@@ -236,7 +236,7 @@ impl Index for ProcessIndex {
         self.logged.note(kind, bytes);
     }
 
-    fn settle(&self, difference: &Difference<'_>) -> Vec<Gain> {
+    fn settle(&self, difference: &BlockChange<'_>) -> Vec<Gain> {
         if self.harvester.detail {
             settle::settle(&self.logged, difference)
         } else {

@@ -2,13 +2,13 @@
 
 use super::logged::{Counted, Logged};
 use super::words::{CARRIED, Carried, site_counts_in};
-use crate::runtime::{Difference, Gain, Meaning};
+use crate::runtime::{BlockChange, Gain, Meaning};
 use crate::shared::cpython::counters::{SITE_CACHE, SITE_TABLE, cache_entry};
 use crate::shared::cpython::{cached, site};
 use crate::shared::layout::stretch;
 
 /// For a process that records sites.
-pub fn settle(logged: &Logged, difference: &Difference<'_>) -> Vec<Gain> {
+pub fn settle(logged: &Logged, difference: &BlockChange<'_>) -> Vec<Gain> {
     let (mut gains, mut entries, mut has_stretched) = (Vec::new(), Vec::new(), false);
     for gain in difference.words() {
         match gain.counter {
@@ -68,15 +68,15 @@ fn share(entry: u32, word: &Carried, read: impl Fn(u32) -> u64) -> Option<Gain> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::{Pages, Reading, ZEROS};
+    use crate::runtime::{PageCopies, Reading, ZEROS};
     use crate::shared::cpython::counters::SITE_TABLE_END;
     use crate::shared::layout::PAGE;
     use proptest::collection::vec;
     use proptest::prelude::*;
 
     /// The block after each store that stubs make as they run `sites`, and how often each site has run by then.
-    fn moments(sites: &[usize], records: [u32; 4]) -> Vec<(Pages, [u64; 4])> {
-        let (mut block, mut ran, mut moments) = (Pages::new(), [0; 4], Vec::new());
+    fn moments(sites: &[usize], records: [u32; 4]) -> Vec<(PageCopies, [u64; 4])> {
+        let (mut block, mut ran, mut moments) = (PageCopies::new(), [0; 4], Vec::new());
         for &site in sites {
             let mut add = |offset: u32, amount: u64, ran: [u64; 4]| {
                 let page = block.entry(offset - offset % PAGE as u32).or_insert_with(|| Box::new(ZEROS));
@@ -119,7 +119,7 @@ mod tests {
             let moments = moments(&sites, records);
             for (index, (earlier, ran_before)) in moments.iter().enumerate() {
                 for (changed, ran) in moments[index..].iter().take(10) {
-                    let reading = Reading::of_block(settle(&logged, &Difference { earlier, changed }));
+                    let reading = Reading::of_block(settle(&logged, &BlockChange { earlier, changed }));
                     let found = records.map(|record| reading.gains().of(record + site::COUNT));
                     prop_assert_eq!(found, std::array::from_fn(|site| 2 * (ran[site] - ran_before[site])));
                 }
