@@ -48,12 +48,16 @@ function callTree(table) {
     const costs = sides.map((place) => magnitude(cell(place)));
     addCosts(frame.all, costs);
     addCosts(frame.own, costs);
-    if (frame.parent === root) addCosts(root.all, costs);
-    else addCosts(frame.parent.own, costs, -1);
+    addCosts(frame.parent.own, costs, -1);
     if (isNumber(cell(calls))) frame.calls += Number(cell(calls));
     open.push(frame);
     frames.add(frame);
   }
+  // The total also has the outermost calls that were too small to list.
+  const total = (place, side) =>
+    table.hasTotal ? magnitude(table.cell(table.totalRow, place)) : -root.own[side];
+  root.all = sides.map(total);
+  addCosts(root.own, root.all);
   // Each frame has room for the larger of its two costs, so that what is gone can be seen too.
   for (const frame of [...frames].reverse()) {
     frame.width += Math.max(...frame.own, 0);

@@ -130,7 +130,8 @@ class Flame {
       this.figure(frame.all),
       this.isComparison && frame.all.map(FORMATS.number).join(" → "),
       hasOwn && `own ${this.figure(frame.own)}`,
-      frame.calls !== null && `${show(frame.calls, this.isComparison ? "delta" : "number")} calls`,
+      frame.calls !== null &&
+        `${show(frame.calls, "number")} ${this.table.columns[this.table.placeOf("count")].title.toLowerCase()}`,
     ];
     this.detail.replaceChildren(
       element("span", {}, element("b", {}, frame.name), " ", this.place(frame)),

@@ -36,7 +36,7 @@ function addPages() {
 
 // The pages by runtime, and then by the question that they answer.
 function orderedPages() {
-  const rank = ({ topic }) => Object.keys(QUESTIONS).indexOf(topic);
+  const rank = ({ topic, content }) => 2 * Object.keys(QUESTIONS).indexOf(topic) - (content instanceof Flame);
   const groups = [...Map.groupBy(pages.values(), ({ group }) => group).values()];
   return groups.flatMap((members) => members.sort((one, other) => rank(one) - rank(other)));
 }

@@ -43,7 +43,7 @@ class Overview extends Section {
   // The paths at whose ends the most cost lands, or changed.
   paths(flame) {
     const size = ({ own }) => Math.abs(growth(own));
-    const frames = flame.tree().frames.filter((frame) => size(frame) > 0);
+    const frames = flame.tree().frames.filter((frame) => frame.parent && size(frame) > 0);
     const entry = (frame) => {
       const names = frame.path.map(({ name }) => name);
       if (names.length > PATH_ENDS[0] + PATH_ENDS[1] + 1) {

@@ -47,7 +47,8 @@ class Listing {
     const [cost, count] = [table.placeOf("cost"), table.placeOf("count")];
     this.heat = cost < 0 ? count : cost;
     this.misses = table.placeOf("misses");
-    const places = new Set([this.heat, table.placeOf("inclusive"), count, this.misses]);
+    const inclusive = table.placeOf("inclusive");
+    const places = new Set([this.heat, inclusive < 0 ? count : inclusive, this.misses]);
     this.figures = [...places].filter((place) => place >= 0);
     this.files = lazy(() => this.index());
     this.views = new Map();

@@ -68,11 +68,19 @@ class TableView {
     if (!room) return;
     this.narrow(new Set());
     let excess = this.grid.offsetWidth - room;
+    const width = (column) =>
+      this.head.children[this.columns.indexOf(column) + !!this.table.innerLines].offsetWidth;
     const narrowed = new Set();
     for (const column of this.byNeed()) {
       if (excess <= 0) break;
-      excess -= this.head.children[this.columns.indexOf(column) + !!this.table.innerLines].offsetWidth;
+      excess -= width(column);
       narrowed.add(column);
+    }
+    // A wide one that went last may have made room for others.
+    for (const column of [...narrowed].reverse()) {
+      if (excess + width(column) > 0) continue;
+      excess += width(column);
+      narrowed.delete(column);
     }
     this.wider.hidden = !narrowed.size;
     this.wider.textContent = this.keepsAllColumns ? "Fewer columns" : `All columns (${narrowed.size} more)`;
@@ -83,7 +91,9 @@ class TableView {
   // The columns that may be left out, the least needed first. A row keeps its name and its main figure.
   byNeed() {
     const figures = this.columns.filter(({ kind }) => !["text", "ordinal", "bar"].includes(kind));
-    const main = figures.find(({ meaning }) => meaning === "cost") ?? figures[0];
+    // A tree's first amount is the inclusive one.
+    const isMain = ({ meaning }) => (this.table.code === "calls" ? meaning !== "count" : meaning === "cost");
+    const main = figures.find(isMain) ?? figures[0];
     const isKept = (column) =>
       [this.columns[0], main, this.sorted?.column].includes(column) || column.meaning === "line";
     const next = this.columns[this.columns.indexOf(main) + 1];

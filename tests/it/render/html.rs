@@ -348,3 +348,21 @@ fn a_stress_test_is_one_page_with_the_guilty_line() {
         json!({"pages": 0, "verdict": "Diverged", "code": [guilty], "copied": true})
     );
 }
+
+#[test]
+#[ignore = "needs Chromium and Firefox; .ci/run runs it"]
+fn a_recorded_tree_fills_the_flame_graph_and_the_overview_leads_into_it() {
+    let scratch = two_runs();
+    let script = r#"
+        const total = texts(".figure")[0].split(" ")[0];
+        const dearest = texts(".ranking a")[0];
+        await follow(".ranking a", dearest);
+        const seen = { dearest, page: all("h2")[0].firstChild.data, zoomed: texts(".flame [aria-current]") };
+        await follow(".flame a", "all");
+        return { ...seen, addsUp: texts(".detail > span")[1].startsWith(`${total} (`) };
+    "#;
+    let expected = json!({"dearest": "<module> › work › sorted", "page": "Flame graph", "zoomed": ["sorted"], "addsUp": true});
+    for arguments in [&["report", "head.json"][..], &["diff", "base.json", "head.json"]] {
+        assert_eq!(evaluate(&page_of(&scratch, arguments), script), expected, "{arguments:?}");
+    }
+}
