@@ -13,7 +13,7 @@ use crate::natively::natively;
 use crate::shared::cpython::{Objects, TreeRules, head};
 use crate::shared::layout::{block, stretch};
 use crate::sys::peek;
-use crate::x86_64::segment;
+use crate::x86_64::segment::{self, load_at, store_at};
 use crate::x86_64::watching::{Follower, MARK_WORDS, WatcherFrame};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -151,12 +151,12 @@ impl<const QUICK: bool> Walker<QUICK> {
         let (plan, block) = (PLAN.get()?, Block::current()?);
         // SAFETY: the word is 0 or the thread's trail, which is never freed.
         let trail = unsafe {
-            if !QUICK && segment::load_below(block::KEPT) == 0 {
+            if !QUICK && load_at::<{ block::KEPT }>() == 0 {
                 let trail = Box::leak(Box::new(Trail { edges: zeros(FIRST_EDGES), ..Trail::default() }));
                 trail.here.node.set(ROOT);
-                segment::store_below(block::KEPT, &raw mut *trail as usize);
+                store_at::<{ block::KEPT }>(&raw mut *trail as usize);
             }
-            (segment::load_below(block::KEPT) as *mut Trail).as_mut()?
+            (load_at::<{ block::KEPT }>() as *mut Trail).as_mut()?
         };
         // No request adds more than two frames.
         if 2 * (trail.frame_count + 2) > trail.frames.len() {
@@ -174,13 +174,28 @@ impl<const QUICK: bool> Walker<QUICK> {
     /// Gives the node that the thread was in what has been counted since it got there.
     #[inline(always)]
     fn go_to(&self, node: usize) {
-        let block = self.block;
-        let amount = block.get::<u64>(stretch::OWN).wrapping_add(block.get(stretch::CALLED));
-        block.set(stretch::OWN, 0u64);
-        block.set(stretch::CALLED, 0u64);
-        block.add(block.get::<u32>(stretch::NODE).max(stretch::ROOT), amount);
-        block.set(stretch::NODE, node);
+        // SAFETY: GS points at the thread's block, and nodes are among its counters.
+        unsafe {
+            let now = stretch::clock(|word| segment::load(word) as u64) as usize;
+            let amount = now.wrapping_sub(load_at::<{ stretch::SINCE as i32 }>());
+            store_at::<{ stretch::SINCE as i32 }>(now);
+            segment::add(load_at::<{ stretch::NODE as i32 }>().max(ROOT) as u32, amount as i64);
+            store_at::<{ stretch::NODE as i32 }>(node);
+        }
         self.trail.here.node.set(node);
+    }
+
+    #[inline(always)]
+    fn count(&self, edge: Edge, calls: bool) {
+        // SAFETY: it is a counter.
+        unsafe { segment::add(edge.calls, calls.into()) }
+    }
+
+    /// Ops in any other frame will tell of themselves.
+    #[inline(always)]
+    fn expect(&self, frame: usize) {
+        // SAFETY: GS points at the thread's block.
+        unsafe { store_at::<{ head::FRAME as i32 }>(frame) }
     }
 
     #[inline(always)]
@@ -189,7 +204,7 @@ impl<const QUICK: bool> Walker<QUICK> {
         self.trail.here.frame.set(frame);
         self.trail.here.frame_node.set(node);
         self.trail.here.callable.set(0);
-        self.block.set(head::FRAME, frame);
+        self.expect(frame);
     }
 
     /// Where a call leads. `instruction` is in the frame that ran last, which is then live, or is 0.
@@ -234,7 +249,7 @@ impl<const QUICK: bool> Walker<QUICK> {
         let (flags, owner): (u32, u8) =
             unsafe { (peek(code + self.rules.code_flags), peek(frame + self.rules.frame_owner)) };
         // Making a generator is not a call of its body.
-        self.block.add(edge.calls, (flags & GENERATOR_FLAGS == 0 || owner == OWNED_BY_GENERATOR).into());
+        self.count(edge, flags & GENERATOR_FLAGS == 0 || owner == OWNED_BY_GENERATOR);
         self.trail.remember(frame, edge.node as usize);
         self.run_in(frame, edge.node as usize);
         Some(())
@@ -254,7 +269,9 @@ impl<const QUICK: bool> Walker<QUICK> {
             && caller != 0
             && (caller == last || self.field(caller, self.rules.frame_previous) == last)
         {
-            self.trail.remember(caller, last_node);
+            if caller != last {
+                self.trail.remember(caller, last_node);
+            }
             return self.push(last_node, self.field(last, self.rules.frame_instruction), frame);
         }
         self.run_in(frame, self.trail.node_of(frame).unwrap_or(ROOT));
@@ -280,11 +297,11 @@ impl<const QUICK: bool> Walker<QUICK> {
             _ => (unsafe { self.objects.code_of(frame) }) + self.objects.bytecode + instruction - 1,
         };
         let edge = self.edge(self.trail.here.node.get(), instruction, Called::Builtin(builtin))?;
-        self.block.add(edge.calls, 1);
+        self.count(edge, true);
         self.go_to(edge.node as usize);
         self.trail.here.stack.set(stack);
         self.trail.here.callable.set(callable);
-        self.block.set(head::FRAME, 0usize);
+        self.expect(0);
         Some(())
     }
 
@@ -327,7 +344,7 @@ impl<const QUICK: bool> Walker<QUICK> {
             return self.push(mark.node.get(), instruction, frame);
         }
         let edge = self.edge(mark.node.get(), instruction, Called::Activity(account as u32))?;
-        self.block.add(edge.calls, 1);
+        self.count(edge, true);
         self.go_to(edge.node as usize);
         Some(())
     }
@@ -337,7 +354,7 @@ impl<const QUICK: bool> Walker<QUICK> {
         if mark.node.get() != 0 {
             self.go_to(mark.node.get());
             self.trail.here.copy_from(mark);
-            self.block.set(head::FRAME, 0usize);
+            self.expect(0);
         }
         Some(())
     }

@@ -50,6 +50,12 @@ struct Node {
     callee: Callee,
     /// How many nodes in a row, up to this one, have a callee that was on the path already.
     repeats: u8,
+    /// A bit for each callee on its path, which many share.
+    on_path: u128,
+}
+
+fn bit((kind, number): Callee) -> u128 {
+    1 << ((number + 37 * u32::from(kind)) % 128)
 }
 
 struct Tree {
@@ -81,7 +87,8 @@ impl Tree {
     /// Recursion would give a node to every sequence of calls. So a row of repeats is two deep at most: the first
     /// keeps the line that began it, and has the rest as its children.
     fn place(&self, parent: Option<u32>, callee: Callee) -> (Option<u32>, u8) {
-        let mut path = core::iter::successors(parent, |&index| self.node(index).parent);
+        let mut path = core::iter::successors(parent, |&index| self.node(index).parent)
+            .take_while(|&index| self.node(index).on_path & bit(callee) != 0);
         match parent
             .filter(|_| path.any(|index| self.node(index).callee == callee))
             .map(|index| self.node(index))
@@ -113,7 +120,8 @@ impl Tree {
         };
         memory.log(record::CALL, &call.to_bytes());
         self.children.insert((parent, callee, origin), self.nodes.len() as u32);
-        self.nodes.push(Node { counters, parent, callee, repeats });
+        let on_path = parent.map_or(0, |parent| self.node(parent).on_path) | bit(callee);
+        self.nodes.push(Node { counters, parent, callee, repeats, on_path });
         Some(self.nodes.len() as u32 - 1)
     }
 

@@ -96,18 +96,26 @@ pub mod activity {
     pub const END: u32 = nth(7);
 }
 
-/// Byte offsets in a block of what a call tree needs: all that is counted goes here too, until the VM takes it for a node.
+/// Byte offsets in a block of what a call tree needs: a clock of all that is counted, in three parts.
 pub mod stretch {
-    /// Instructions in ops' own code.
-    pub const OWN: u32 = super::activity::END;
-    /// The other instructions.
-    pub const CALLED: u32 = OWN + 8;
-    /// The counter that they are for, or 0 for [`ROOT`].
-    pub const NODE: u32 = OWN + 16;
+    /// Two parts, which XMM15 is added to.
+    pub const BANKED: u32 = super::activity::END;
+    /// The third. It is apart, since a wide load has to wait for a narrow store.
+    pub const PAID: u32 = BANKED + 16;
+    /// What the clock said when the thread got to its node.
+    pub const SINCE: u32 = BANKED + 24;
+    /// The counter of that node, or 0 for [`ROOT`].
+    pub const NODE: u32 = BANKED + 32;
     /// The counter of what is outside any call.
-    pub const ROOT: u32 = OWN + 24;
+    pub const ROOT: u32 = BANKED + 40;
     /// Where these end.
-    pub const END: u32 = OWN + 32;
+    pub const END: u32 = BANKED + 64;
+
+    /// What the clock says.
+    #[inline(always)]
+    pub fn clock(read: impl Fn(u32) -> u64) -> u64 {
+        read(BANKED).wrapping_add(read(BANKED + 8)).wrapping_add(read(PAID))
+    }
 }
 
 /// Byte offsets in a thread's block, which its GS base points at.

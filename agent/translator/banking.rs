@@ -49,7 +49,7 @@ pub fn count(local: &Local, ledger: Ledger, amount: i64) {
 /// Counts what is pending, and empties XMM15.
 pub fn settle(local: &Local, state: State) {
     count(local, state.ledger, state.pending.into());
-    block(local).add(stretch::OWN, state.owed as u64);
+    block(local).add(stretch::PAID, state.owed as u64);
     bank(local);
 }
 
@@ -62,7 +62,7 @@ fn bank_in(local: &Local, into: u32) {
     block(local).add(into + account::OWN, unbanked.own as u64);
     block(local).add(into + account::CALLED, unbanked.called as u64);
     if into != accounts().idle {
-        block(local).add(stretch::CALLED, (unbanked.own + unbanked.called) as u64);
+        block(local).add(stretch::PAID, (unbanked.own + unbanked.called) as u64);
     }
 }
 

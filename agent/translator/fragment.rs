@@ -196,7 +196,7 @@ impl<'a> Fragment<'a> {
         self.state.privacy = 0;
         let owed = core::mem::take(&mut self.state.owed);
         if owed != 0 {
-            self.glue.add_to_counter(&mut self.cursor.code, stretch::OWN, owed.into());
+            self.glue.add_to_counter(&mut self.cursor.code, stretch::PAID, owed.into());
         }
     }
 
@@ -236,7 +236,7 @@ impl<'a> Fragment<'a> {
         if self.glue.keeps_stretch {
             let owed = i16::from(self.state.owed) + more;
             self.state.owed = i8::try_from(owed).unwrap_or_else(|_| {
-                self.glue.add_changing_flags(&mut self.cursor.code, stretch::OWN, owed);
+                self.glue.add_changing_flags(&mut self.cursor.code, stretch::PAID, owed);
                 0
             });
         }
@@ -246,7 +246,7 @@ impl<'a> Fragment<'a> {
     pub fn pay_down_to(&mut self, owed: i8) {
         let amount = i16::from(core::mem::replace(&mut self.state.owed, owed)) - i16::from(owed);
         if amount != 0 {
-            self.glue.add_changing_flags(&mut self.cursor.code, stretch::OWN, amount);
+            self.glue.add_changing_flags(&mut self.cursor.code, stretch::PAID, amount);
         }
     }
 

@@ -109,8 +109,8 @@ impl Glue {
     fn add_to_stretch(self, code: &mut Assembler) {
         if self.keeps_stretch {
             code.store_xmm15(field!(parked));
-            code.add_to_xmm15(Field(stretch::OWN as i32));
-            code.store_xmm15(Field(stretch::OWN as i32));
+            code.add_to_xmm15(Field(stretch::BANKED as i32));
+            code.store_xmm15(Field(stretch::BANKED as i32));
             code.load_xmm15(field!(parked));
         }
     }

@@ -18,6 +18,7 @@ pub unsafe fn set_base(address: usize) -> bool {
 ///
 /// # Safety
 /// It is mapped.
+#[inline(always)]
 pub unsafe fn load(offset: u32) -> usize {
     let word;
     // SAFETY: the caller's contract.
@@ -29,26 +30,28 @@ pub unsafe fn load(offset: u32) -> usize {
 ///
 /// # Safety
 /// It is a counter.
+#[inline(always)]
 pub unsafe fn add(offset: u32, amount: i64) {
     // SAFETY: the caller's contract.
     unsafe { asm!("add gs:[{}], {}", in(reg) u64::from(offset), in(reg) amount, options(nostack)) }
 }
 
-/// The word at a fixed `offset` below the base.
+/// The word at a fixed offset from the base.
 ///
 /// # Safety
 /// It is mapped.
 #[inline(always)]
-pub unsafe fn load_below(offset: i32) -> usize {
+pub unsafe fn load_at<const OFFSET: i32>() -> usize {
     let word;
     // SAFETY: the caller's contract.
-    unsafe { asm!("mov {}, gs:[{}]", out(reg) word, in(reg) i64::from(offset), options(nostack, readonly)) };
+    unsafe { asm!("mov {}, gs:[{}]", out(reg) word, const OFFSET, options(nostack, readonly)) };
     word
 }
 
 /// # Safety
-/// As for [`load_below`], and the word is the caller's.
-pub unsafe fn store_below(offset: i32, word: usize) {
+/// As for [`load_at`], and the word is the caller's.
+#[inline(always)]
+pub unsafe fn store_at<const OFFSET: i32>(word: usize) {
     // SAFETY: the caller's contract.
-    unsafe { asm!("mov gs:[{}], {}", in(reg) i64::from(offset), in(reg) word, options(nostack)) }
+    unsafe { asm!("mov gs:[{}], {}", const OFFSET, in(reg) word, options(nostack)) }
 }

@@ -12,7 +12,7 @@ pub fn settle(logged: &Logged, difference: &BlockChange<'_>) -> Vec<Gain> {
     let (mut gains, mut entries, mut has_stretched) = (Vec::new(), Vec::new(), false);
     for gain in difference.words() {
         match gain.counter {
-            stretch::OWN..stretch::ROOT => has_stretched = true,
+            stretch::BANKED..stretch::ROOT => has_stretched = true,
             ..SITE_CACHE => gains.push(gain),
             SITE_CACHE..SITE_TABLE => {
                 let within = (gain.counter - SITE_CACHE) % cached::RECORD;
@@ -54,7 +54,7 @@ pub fn settle(logged: &Logged, difference: &BlockChange<'_>) -> Vec<Gain> {
 
 /// What a thread has counted for the node of the call tree that it is in.
 fn stretch_of(read: impl Fn(u32) -> u64) -> Gain {
-    let amount = read(stretch::OWN).wrapping_add(read(stretch::CALLED));
+    let amount = stretch::clock(&read).wrapping_sub(read(stretch::SINCE));
     Gain { counter: (read(stretch::NODE) as u32).max(stretch::ROOT), amount }
 }
 
