@@ -60,7 +60,8 @@ impl Block {
 
     /// Points the calling thread's GS base at it.
     pub fn make_current(self) -> bool {
-        self.set(block::ADDRESS, self.0);
+        // SAFETY: the word is in the block's first page.
+        unsafe { self.0.store(self.0 + block::ADDRESS as usize) };
         // SAFETY: it is a block.
         let is_set = !ABANDONED.load(Relaxed) && unsafe { segment::set_base(self.0) };
         IN_USE.fetch_or(is_set, Relaxed);
@@ -97,9 +98,10 @@ impl Block {
         self.locate::<W>(offset).map_or_else(W::default, |address| unsafe { W::load(address) })
     }
 
-    /// Stores a value where [`Self::get`] reads it. Stores reach the host in their order.
+    /// Stores a value where [`Self::get`] reads it, but not over the block's own address. Stores reach the host in
+    /// their order.
     pub fn set<W: Word>(self, offset: u32, value: W) {
-        if let Some(address) = self.locate::<W>(offset) {
+        if let Some(address) = self.locate::<W>(offset).filter(|_| offset & !7 != block::ADDRESS) {
             // SAFETY: as for `get`.
             unsafe { value.store(address) };
         }

@@ -46,9 +46,8 @@ impl Objects {
     #[inline(always)]
     pub unsafe fn current_frame(&self, thread_state: usize) -> usize {
         // SAFETY: the caller's contract, and the offsets are this version's.
-        self.frame_path
-            .iter()
-            .fold(thread_state, |from, offset| if from == 0 { 0 } else { unsafe { peek(from + offset) } })
+        let follow = |from: usize, offset: &usize| if from == 0 { 0 } else { unsafe { peek(from + offset) } };
+        self.frame_path.iter().fold(thread_state, follow)
     }
 
     /// What a frame runs, which is a code object unless the frame is the interpreter's own.

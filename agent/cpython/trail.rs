@@ -338,12 +338,15 @@ impl<const QUICK: bool> Walker<QUICK> {
     fn enter(&mut self, account: usize, thread_state: usize, frame: usize, mark: &Mark) -> Option<()> {
         let thread_state =
             if account == 0 { thread_state } else { (!QUICK).then(|| self.objects.thread_state())? };
-        let instruction = self.catch_up(thread_state);
-        mark.copy_from(&self.trail.here);
-        if account == 0 {
-            return self.push(mark.node.get(), instruction, frame);
+        // Before catching up, so that the rest of an op that is freeing its frame stays with that frame.
+        if mark.node.get() == 0 {
+            mark.copy_from(&self.trail.here);
         }
-        let edge = self.edge(mark.node.get(), instruction, Called::Activity(account as u32))?;
+        let (instruction, parent) = (self.catch_up(thread_state), self.trail.here.node.get());
+        if account == 0 {
+            return self.push(parent, instruction, frame);
+        }
+        let edge = self.edge(parent, instruction, Called::Activity(account as u32))?;
         self.count(edge, true);
         self.go_to(edge.node as usize);
         Some(())

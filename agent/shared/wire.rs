@@ -12,7 +12,7 @@ pub trait Wire: Sized {
 
     /// Its encoding.
     fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Vec::new();
+        let mut out = Vec::with_capacity(32);
         self.put(&mut out);
         out
     }

@@ -34,9 +34,19 @@ impl<T> Meanings<T> {
         let holds = |index: usize| self.all.get(index).filter(|meaning| meaning.counters.contains(&counter));
         let last = self.last_found.get();
         let near = [last, last + 1].into_iter().find(|&index| holds(index).is_some());
-        self.last_found
-            .set(near.unwrap_or_else(|| self.all.partition_point(|meaning| meaning.counters.end <= counter)));
+        self.last_found.set(near.unwrap_or_else(|| self.search(counter)));
         holds(self.last_found.get())
+    }
+
+    /// The first meaning that ends past `counter`. It is mostly a little way on from the last one found.
+    fn search(&self, counter: u32) -> usize {
+        let is_before = |meaning: &Meaning<T>| meaning.counters.end <= counter;
+        let mut start = if self.all.get(self.last_found.get()).is_some_and(is_before) { self.last_found.get() } else { 0 };
+        let mut stride = 2;
+        while self.all.get(start + stride).is_some_and(is_before) {
+            (start, stride) = (start + stride, 4 * stride);
+        }
+        start + self.all[start..self.all.len().min(start + stride)].partition_point(is_before)
     }
 
     /// Each meaning that has any of `gains`, with those.

@@ -40,7 +40,7 @@ pub fn call_shape(version: &Version, op: &str) -> Option<CallShape> {
 /// What a uop tells the tree, if anything.
 pub fn telling(version: &Version, layout: &JitLayout, name: &str) -> Option<Telling> {
     let base = variant_base(name).unwrap_or(name);
-    let cached = name[base.len()..].bytes().nth(2).map_or(0, |digit| digit - b'0');
+    let cached = name.as_bytes().get(base.len() + 2).map_or(0, |digit| digit - b'0');
     let call = CALLING_UOPS.iter().any(|start| base.starts_with(start)).then(|| {
         let (depth, counts_arguments) = match base {
             "_CALL_LEN" | "_CALL_LIST_APPEND" => (3, false),
