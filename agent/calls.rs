@@ -1,7 +1,7 @@
 //! Requests about a thread's counters, which the host reads while the caller waits.
 
 use crate::block::Block;
-use crate::shared::messages::{Answer, Call, request};
+use crate::shared::messages::{Answer, ApiCall, request};
 use crate::shared::wire::Wire;
 use crate::{link, memory, sys};
 use alloc::vec::Vec;
@@ -13,7 +13,7 @@ static HAS_ASKED: AtomicBool = AtomicBool::new(false);
 /// The host's reply to a request of the program's. The block is the caller's, or that of a thread that is gone.
 pub fn ask(about: Block, text: &[u8]) -> Option<Vec<u8>> {
     HAS_ASKED.store(true, Relaxed);
-    let call = Call { block: index(about)?, text: text.to_vec() };
+    let call = ApiCall { block: index(about)?, text: text.to_vec() };
     // What a handler counted after the host had read the block would be cleared with the rest.
     let _held = sys::HeldSignals::new();
     let answer = Answer::from_bytes(&link::exchange(request::CALL, &call.to_bytes())?.bytes)?;

@@ -7,7 +7,7 @@
 use super::builtins;
 use super::in_force::PLAN;
 use super::sites::EPOCH;
-use super::tree::{self, Called, Edge};
+use super::tree::{self, Branch, Called};
 use crate::block::Block;
 use crate::natively::natively;
 use crate::shared::cpython::{Objects, TreeRules, head};
@@ -27,9 +27,9 @@ const SEARCH_DEPTH: usize = 16;
 
 #[derive(Default)]
 #[repr(transparent)]
-pub struct Word(AtomicUsize);
+pub struct Scalar(AtomicUsize);
 
-impl Word {
+impl Scalar {
     fn get(&self) -> usize {
         self.0.load(Relaxed)
     }
@@ -43,30 +43,30 @@ impl Word {
 #[derive(Default)]
 #[repr(C)]
 struct Mark {
-    node: Word,
+    node: Scalar,
     /// The frame that ran last, which may be gone, and its node.
-    frame: Word,
-    frame_node: Word,
+    frame: Scalar,
+    frame_node: Scalar,
     /// In a builtin: the stack pointer and the callable. One call can be dispatched more than once.
-    stack: Word,
-    callable: Word,
+    stack: Scalar,
+    callable: Scalar,
 }
 
 const _: () = assert!(size_of::<Mark>() == 8 * MARK_WORDS);
 
 #[derive(Default)]
 struct CachedEdge {
-    parent_and_epoch: Word,
-    instruction: Word,
-    callee: Word,
-    node_and_calls: Word,
+    parent_and_epoch: Scalar,
+    instruction: Scalar,
+    callee: Scalar,
+    node_and_calls: Scalar,
 }
 
 #[derive(Default)]
 struct Trail {
     here: Mark,
     /// The node of the frame that was last at each address. It is a table, since greenlets have several stacks.
-    frames: Vec<[Word; 2]>,
+    frames: Vec<[Scalar; 2]>,
     frame_count: usize,
     edges: Vec<CachedEdge>,
     edge_misses: usize,
@@ -95,7 +95,7 @@ impl Mark {
 impl Trail {
     /// The entry that has `frame`, or would.
     #[inline(always)]
-    fn entry(&self, frame: usize) -> Option<&[Word; 2]> {
+    fn entry(&self, frame: usize) -> Option<&[Scalar; 2]> {
         let mut index = scatter(frame);
         loop {
             let entry = self.frames.get(index & self.frames.len().wrapping_sub(1))?;
@@ -186,7 +186,7 @@ impl<const QUICK: bool> Walker<QUICK> {
     }
 
     #[inline(always)]
-    fn count(&self, edge: Edge, calls: bool) {
+    fn count(&self, edge: Branch, calls: bool) {
         // SAFETY: it is a counter.
         unsafe { segment::add(edge.calls, calls.into()) }
     }
@@ -209,7 +209,7 @@ impl<const QUICK: bool> Walker<QUICK> {
 
     /// Where a call leads. `instruction` is in the frame that ran last, which is then live, or is 0.
     #[inline(always)]
-    fn edge(&mut self, parent: usize, instruction: usize, called: Called) -> Option<Edge> {
+    fn edge(&mut self, parent: usize, instruction: usize, called: Called) -> Option<Branch> {
         let (parent_and_epoch, callee) = (parent | EPOCH.load(Relaxed) << 32, called.key());
         let cached = self.trail.cached(parent, instruction, callee)?;
         if cached.parent_and_epoch.get() == parent_and_epoch
@@ -217,7 +217,7 @@ impl<const QUICK: bool> Walker<QUICK> {
             && cached.callee.get() == callee
         {
             let both = cached.node_and_calls.get();
-            return Some(Edge { node: both as u32, calls: (both >> 32) as u32 });
+            return Some(Branch { node: both as u32, calls: (both >> 32) as u32 });
         }
         if QUICK {
             return None;
@@ -387,11 +387,11 @@ macro_rules! requests {
 
 requests! {
     /// A probe has found another frame than [`head::FRAME`].
-    Arrive(frame: Word) => |walker| walker.arrive(frame.get());
+    Arrive(frame: Scalar) => |walker| walker.arrive(frame.get());
     /// A probe has pushed the frame, the stack pointer, the callable and the instruction.
-    Call(words: [Word; 4]) => |walker| walker.call(words[0].get(), words[1].get(), words[2].get(), words[3].get());
+    Call(words: [Scalar; 4]) => |walker| walker.call(words[0].get(), words[1].get(), words[2].get(), words[3].get());
     /// A watched function is about to run.
-    Enter(frame: WatcherFrame<Word, Mark>) => |walker| {
+    Enter(frame: WatcherFrame<Scalar, Mark>) => |walker| {
         walker.enter(frame.tag.get(), frame.arguments[0].get(), frame.arguments[1].get(), &frame.mark)
     };
     /// It has returned.

@@ -32,7 +32,7 @@ pub enum Called {
 
 /// Where a call leads.
 #[derive(Clone, Copy)]
-pub struct Edge {
+pub struct Branch {
     pub node: u32,
     /// The counter of such calls.
     pub calls: u32,
@@ -125,20 +125,20 @@ impl Tree {
         Some(self.nodes.len() as u32 - 1)
     }
 
-    fn edge(&mut self, memory: &mut Memory, from: u32, callee: Callee, origin: Origin) -> Option<Edge> {
+    fn edge(&mut self, memory: &mut Memory, from: u32, callee: Callee, origin: Origin) -> Option<Branch> {
         let parent =
             self.nodes.binary_search_by_key(&from, |node| node.counters).ok().map(|index| index as u32);
         if callee.0 == callee::ACTIVITY && parent.is_some_and(|parent| self.node(parent).callee == callee) {
-            return Some(Edge { node: from, calls: head::SPARE });
+            return Some(Branch { node: from, calls: head::SPARE });
         }
         let place = self.place(parent, callee);
         if self.nodes.len() < MOST_NODES || self.children.contains_key(&(place.0, callee, origin)) {
             let node = self.child(memory, place, callee, origin).map(|index| self.node(index).counters)?;
-            return Some(Edge { node, calls: node + call_node::CALLS });
+            return Some(Branch { node, calls: node + call_node::CALLS });
         }
         let folded = self.child(memory, (None, 0), (callee::FOLDED, 0), None);
         let flat = self.child(memory, (folded, 0), callee, origin)?;
-        Some(Edge { node: from.max(stretch::ROOT), calls: self.node(flat).counters + call_node::CALLS })
+        Some(Branch { node: from.max(stretch::ROOT), calls: self.node(flat).counters + call_node::CALLS })
     }
 }
 
@@ -152,7 +152,7 @@ pub unsafe fn edge(
     frame: usize,
     instruction: usize,
     called: Called,
-) -> Option<Edge> {
+) -> Option<Branch> {
     let plan = PLAN.get()?;
     let rules = plan.translation.as_ref()?.tree.as_ref()?;
     memory::with(|memory| {

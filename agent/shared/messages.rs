@@ -19,7 +19,7 @@ pub mod request {
     pub const HELLO: u8 = 1;
     /// A [`Forked`](super::Forked). The reply carries the memory's descriptor.
     pub const FORKED: u8 = 2;
-    /// A [`Call`](super::Call). The reply is an [`Answer`](super::Answer), or nothing.
+    /// A [`ApiCall`](super::ApiCall). The reply is an [`Answer`](super::Answer), or nothing.
     pub const CALL: u8 = 3;
     /// A program about to start without the agent: its path and arguments, each ended by NUL. No reply.
     pub const ESCAPED: u8 = 4;
@@ -89,7 +89,7 @@ wire_structs! {
     }
 
     /// A request from the program, through the in-process API.
-    pub struct Call {
+    pub struct ApiCall {
         /// The index of the calling thread's block.
         pub block: usize,
         /// The request.

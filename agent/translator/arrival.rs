@@ -26,7 +26,7 @@ pub enum Arrival {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Flow {
+pub enum Progress {
     /// The next instruction follows in the same note.
     Straight,
     /// A block may start at the next instruction.
@@ -36,14 +36,14 @@ pub enum Flow {
 }
 
 impl Fragment<'_> {
-    pub fn arrive(&mut self, arrival: Arrival) -> Result<Flow, Stop> {
+    pub fn arrive(&mut self, arrival: Arrival) -> Result<Progress, Stop> {
         self.end_run();
         self.make_room()?;
         let from_probe = self.zone.owner == Owner::Probe;
         let Some(opening) = self.find_zone() else {
             self.settle();
             self.jump_by_lookup(Source::Address(self.address));
-            return Ok(Flow::End);
+            return Ok(Progress::End);
         };
         let flow = match opening {
             _ if arrival == Arrival::Again => self.begin_block(None)?,
@@ -51,7 +51,7 @@ impl Fragment<'_> {
                 self.settle();
                 self.glue.bank(&mut self.cursor.code);
                 self.jump_by_lookup(Source::Address(watcher));
-                Flow::End
+                Progress::End
             }
             Some(opening) => self.open_at_mark(opening, arrival)?,
             None => self.join_or_begin()?,
@@ -106,7 +106,7 @@ impl Fragment<'_> {
         (range, Ledger::Called { function })
     }
 
-    fn join_or_begin(&mut self) -> Result<Flow, Stop> {
+    fn join_or_begin(&mut self) -> Result<Progress, Stop> {
         let may_be_private =
             matches!(self.zone.owner, Owner::Op(_) | Owner::Probe) && !self.area.access.is_volatile();
         if self.state.privacy > 0 && self.state.pending < MOST_PENDING && may_be_private {
@@ -125,7 +125,7 @@ impl Fragment<'_> {
         }
         if let Some(block) = self.unit.blocks.find(self.address, false) {
             self.join(block);
-            return Ok(Flow::End);
+            return Ok(Progress::End);
         }
         // Better to add here than to send a jump through code that adds.
         let (address, ledger) = (self.address, self.state.ledger);
@@ -148,7 +148,7 @@ impl Fragment<'_> {
         self.begin_block(Some(Joining::Plain))
     }
 
-    fn open_at_mark(&mut self, opening: Opening, arrival: Arrival) -> Result<Flow, Stop> {
+    fn open_at_mark(&mut self, opening: Opening, arrival: Arrival) -> Result<Progress, Stop> {
         match opening {
             // Code that calls an op goes on when that returns.
             Opening::Op { .. } if arrival == Arrival::Call => self.open_scope(None, false),
@@ -158,11 +158,11 @@ impl Fragment<'_> {
         if opening == Opening::Native {
             self.exit(ExitKind::Native);
             self.glue.return_to_caller(&mut self.cursor.code);
-            return Ok(Flow::End);
+            return Ok(Progress::End);
         }
         if let Some(block) = self.unit.blocks.find(self.address, false) {
             self.join(block);
-            return Ok(Flow::End);
+            return Ok(Progress::End);
         }
         self.make_room()?;
         if let Opening::Op { account, prepaid } = opening {
@@ -203,7 +203,7 @@ impl Fragment<'_> {
     }
 
     /// Begins a run, which other code may join if `joining` says how.
-    fn begin_block(&mut self, joining: Option<Joining>) -> Result<Flow, Stop> {
+    fn begin_block(&mut self, joining: Option<Joining>) -> Result<Progress, Stop> {
         self.make_room()?;
         let is_volatile = self.area.access.is_volatile();
         if is_volatile {
@@ -217,7 +217,7 @@ impl Fragment<'_> {
             self.make_room()?;
             self.begin_run();
         }
-        Ok(Flow::Straight)
+        Ok(Progress::Straight)
     }
 
     /// Writes a check that the code is as it is now, up to the first instruction that could change what follows.

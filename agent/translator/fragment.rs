@@ -5,7 +5,7 @@ use super::cache::{Cursor, Exit, ExitKind, Handle, Lead, Situation, WILDERNESS};
 use super::engine::Engine;
 use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
-use super::targets::Translation;
+use super::targets::WaysIn;
 use super::unit::{Joining, Unit};
 use crate::shared::layout::stretch;
 use crate::x86_64::assembler::{Assembler, Head, Link};
@@ -24,7 +24,7 @@ const STUB_SIZE: usize = Glue::ENTER_SIZE + size_of::<Exit>();
 const MOST_OPEN: usize = 12;
 
 /// A jump or call to what has no translation yet.
-pub struct Edge {
+pub struct OpenEdge {
     pub link: Link,
     pub address: usize,
     pub state: State,
@@ -68,7 +68,7 @@ pub struct Fragment<'a> {
     in_run: bool,
     /// What the next run follows.
     pub lead: Lead,
-    pub open: Vec<Edge>,
+    pub open: Vec<OpenEdge>,
     /// The program's return addresses, and their landings.
     pub returns: Vec<(usize, usize)>,
     /// Older code that is to jump to this fragment's instead.
@@ -114,7 +114,7 @@ impl<'a> Fragment<'a> {
         self.close_edges();
         self.unit.cursor = Some(self.cursor);
         for (address, landing) in self.returns {
-            let translation = Translation::at_landing(landing);
+            let translation = WaysIn::at_landing(landing);
             self.unit.targets.push(self.engine.targets.publish(Transfer::Jump, address, translation)?);
         }
         // SAFETY: each is the start of a call in this unit, and the fragment makes the same call in the same state.
@@ -272,7 +272,7 @@ impl<'a> Fragment<'a> {
             let oldest = self.open.remove(0);
             self.close(oldest);
         }
-        self.open.push(Edge { link, address, state, kind });
+        self.open.push(OpenEdge { link, address, state, kind });
     }
 
     fn close_edges(&mut self) {
@@ -281,7 +281,7 @@ impl<'a> Fragment<'a> {
         }
     }
 
-    fn close(&mut self, Edge { link, address, state, kind }: Edge) {
+    fn close(&mut self, OpenEdge { link, address, state, kind }: OpenEdge) {
         self.write_exit(link, Exit { address, state, place: self.cursor.offset(link.0), kind });
     }
 

@@ -8,7 +8,7 @@ use super::engine::{self, ENGINE, Engine, VM_UNIT};
 use super::marks::{Marks, Opening, Owner};
 use super::onward::{DEPARTURES, Departures, RUNNING, is_running};
 use super::state::{State, Stop};
-use super::targets::{Targets, Translation};
+use super::targets::{Targets, WaysIn};
 use super::{actions, serve, signals, system_calls, tasks};
 use crate::block::Block;
 use crate::shared::layout::fault;
@@ -100,7 +100,7 @@ fn write_routines(engine: &mut Engine, near: usize, release_vm: fn()) -> Result<
     glue.tables.open_scope.store(code.here(), Relaxed);
     let return_address = crossing::scope_return_address();
     let closing = glue.scope_routine(code, return_address, misses);
-    engine.targets.publish(Transfer::Jump, return_address, Translation::at_landing(closing))?;
+    engine.targets.publish(Transfer::Jump, return_address, WaysIn::at_landing(closing))?;
     let [to_fault, for_good] = [false, true].map(|for_good| {
         let called = code.here();
         glue.drop_own_return_address(code);

@@ -16,13 +16,13 @@ const BATCH: usize = 256 << 10;
 
 /// The two ways into the translation of a target.
 #[derive(Clone, Copy)]
-pub struct Translation {
+pub struct WaysIn {
     pub code: usize,
     /// For lookups, or 0.
     pub landing: usize,
 }
 
-impl Translation {
+impl WaysIn {
     /// One whose code follows its landing.
     pub fn at_landing(landing: usize) -> Self {
         Self { code: landing + Glue::LANDING_SIZE, landing }
@@ -87,10 +87,9 @@ impl Targets {
             .find(|target| target.address.load(Relaxed) & !Target::DEAD == address)
     }
 
-    pub fn find(&self, transfer: Transfer, address: usize) -> Option<Translation> {
+    pub fn find(&self, transfer: Transfer, address: usize) -> Option<WaysIn> {
         let target = self.entry(transfer, address)?;
-        let translation =
-            Translation { code: target.code.load(Relaxed), landing: target.landing.load(Relaxed) };
+        let translation = WaysIn { code: target.code.load(Relaxed), landing: target.landing.load(Relaxed) };
         (target.address.load(Relaxed) == address).then_some(translation)
     }
 
@@ -99,7 +98,7 @@ impl Targets {
         &mut self,
         transfer: Transfer,
         address: usize,
-        Translation { code, landing }: Translation,
+        WaysIn { code, landing }: WaysIn,
     ) -> Result<&'static Target, Stop> {
         let known = self.entry(transfer, address);
         let target = known.map_or_else(|| self.fresh(), Ok)?;

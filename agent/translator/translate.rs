@@ -1,13 +1,13 @@
 //! Translates the program's instructions, from one address on, for as long as they follow each other.
 
-use super::arrival::{Arrival, Flow, MOST_PENDING, PRIVACY};
+use super::arrival::{Arrival, MOST_PENDING, PRIVACY, Progress};
 use super::banking::accounts;
 use super::cache::{Exit, ExitKind, Situation};
 use super::engine::{Engine, VM_UNIT};
 use super::fragment::Fragment;
 use super::marks::Owner;
 use super::state::{Ledger, State, Stop};
-use super::targets::Translation;
+use super::targets::WaysIn;
 use super::unit::Joining;
 use super::usual_path::starts_with_call;
 use crate::shared::layout::{account, fault};
@@ -99,12 +99,8 @@ impl Engine {
             return self.add_target(transfer, address, with_landing);
         }
         let entry = entry?;
-        let new = if with_landing {
-            Translation::at_landing(entry)
-        } else {
-            Translation { code: entry, landing: 0 }
-        };
-        let translation = Translation { code: known.unwrap_or(new).code, ..new };
+        let new = if with_landing { WaysIn::at_landing(entry) } else { WaysIn { code: entry, landing: 0 } };
+        let translation = WaysIn { code: known.unwrap_or(new).code, ..new };
         let target = self.targets.publish(transfer, address, translation)?;
         self.units.entry(unit).and_modify(|unit| unit.targets.push(target));
         Ok(translation.code)
@@ -122,19 +118,19 @@ impl Fragment<'_> {
         if arrival == Arrival::Call {
             self.glue.drop_own_return_address(&mut self.cursor.code);
         }
-        while self.arrive(arrival)? != Flow::End {
-            let (limit, mut flow) = (self.limit(), Flow::Straight);
-            while flow == Flow::Straight {
+        while self.arrive(arrival)? != Progress::End {
+            let (limit, mut flow) = (self.limit(), Progress::Straight);
+            while flow == Progress::Straight {
                 if !self.copy_plain(limit) {
                     flow = self.instruction(arrival)?;
                 }
                 arrival = Arrival::Jump;
                 let is_due = self.address >= limit || self.state.pending >= MOST_PENDING || !self.has_room();
-                if flow == Flow::Straight && is_due {
-                    flow = Flow::Block;
+                if flow == Progress::Straight && is_due {
+                    flow = Progress::Block;
                 }
             }
-            if flow == Flow::End {
+            if flow == Progress::End {
                 break;
             }
         }
@@ -162,7 +158,7 @@ impl Fragment<'_> {
         count > 0
     }
 
-    fn instruction(&mut self, arrival: Arrival) -> Result<Flow, Stop> {
+    fn instruction(&mut self, arrival: Arrival) -> Result<Progress, Stop> {
         let checked = self
             .piece
             .as_ref()
@@ -179,7 +175,7 @@ impl Fragment<'_> {
             _ if instruction.uses_gs && self.weight() == 1 => return Ok(self.give_up(ExitKind::UsesGs)),
             Kind::Plain if instruction.vector15 == Vector15::Untouched && !is_far => {
                 self.copy(current);
-                return Ok(self.step_to(next, Flow::Straight));
+                return Ok(self.step_to(next, Progress::Straight));
             }
             kind => kind,
         };
@@ -193,19 +189,19 @@ impl Fragment<'_> {
             Kind::Plain => self.borrow_for(current, is_far),
             Kind::Nop => {}
             Kind::Trap => {
-                self.step_to(next, Flow::End);
+                self.step_to(next, Progress::End);
                 let link = self.code().jump(0);
                 self.leave_open(link, ExitKind::Jump, next, self.state);
-                return Ok(Flow::End);
+                return Ok(Progress::End);
             }
             Kind::Branch { condition, distance } if self.skips_a_call(next..target(distance)) => {
                 self.branch(condition ^ 1, next);
-                return Ok(self.step_to(target(distance), Flow::Block));
+                return Ok(self.step_to(target(distance), Progress::Block));
             }
             Kind::Branch { condition, distance } if let Some(round) = self.waits(target(distance)..next) => {
                 self.branch(condition ^ 1, next);
                 self.count_as_idle(round);
-                return Ok(self.step_to(target(distance), Flow::Block));
+                return Ok(self.step_to(target(distance), Progress::Block));
             }
             Kind::Branch { condition, distance } => self.branch(condition, target(distance)),
             Kind::ShortBranch { distance } => {
@@ -214,7 +210,7 @@ impl Fragment<'_> {
             }
             Kind::Jump { distance } => {
                 (self.state, self.address) = (self.state_if_taken(), target(distance));
-                return Ok(Flow::Block);
+                return Ok(Progress::Block);
             }
             Kind::Call { distance } => return Ok(self.call(Source::Address(target(distance)), next)),
             Kind::IndirectCall => {
@@ -222,7 +218,7 @@ impl Fragment<'_> {
             }
             Kind::IndirectJump | Kind::Return { .. } => {
                 self.leave_indirectly(current, arrival);
-                return Ok(Flow::End);
+                return Ok(Progress::End);
             }
             Kind::SystemCall => self.system_call(current),
             Kind::Pause => {
@@ -237,11 +233,11 @@ impl Fragment<'_> {
             }
             Kind::Unsupported => return Ok(self.give_up(ExitKind::Unsupported)),
         }
-        Ok(self.step_to(next, Flow::Block))
+        Ok(self.step_to(next, Progress::Block))
     }
 
     #[inline]
-    fn step_to(&mut self, next: usize, flow: Flow) -> Flow {
+    fn step_to(&mut self, next: usize, flow: Progress) -> Progress {
         self.state.pending += self.weight();
         self.address = next;
         flow
@@ -252,10 +248,10 @@ impl Fragment<'_> {
         self.glue.copy(&mut self.cursor.code, instruction, bytes, next);
     }
 
-    fn give_up(&mut self, kind: ExitKind) -> Flow {
+    fn give_up(&mut self, kind: ExitKind) -> Progress {
         self.end_run();
         self.exit(kind);
-        Flow::End
+        Progress::End
     }
 
     fn state_if_taken(&self) -> State {
@@ -338,11 +334,11 @@ impl Fragment<'_> {
         is_constant.then(|| unsafe { peek(operand) })
     }
 
-    fn call(&mut self, source: Source<'_>, next: usize) -> Flow {
+    fn call(&mut self, source: Source<'_>, next: usize) -> Progress {
         // That only asks for its own address.
         if matches!(source, Source::Address(target) if target == next) {
             self.code().push_address(next);
-            return self.step_to(next, Flow::Block);
+            return self.step_to(next, Progress::Block);
         }
         let (is_stable, ledger) = (!self.area.access.is_volatile(), self.state.ledger);
         let own = Ledger::Own { account: ledger.account() };
@@ -354,7 +350,7 @@ impl Fragment<'_> {
             first.filter(|(_, (_, state))| [self.zone.ledger, own].contains(&state.ledger))
         {
             self.join(block);
-            return Flow::End;
+            return Progress::End;
         }
         // What follows the call can be one op's alone, until another op makes it too.
         let is_private =
@@ -399,7 +395,7 @@ impl Fragment<'_> {
         let landing = self.landing(next, Transfer::Jump);
         self.returns.push((next, landing));
         self.state.privacy = if is_private { PRIVACY } else { 0 };
-        self.step_to(next, Flow::Block)
+        self.step_to(next, Progress::Block)
     }
 
     fn leave_indirectly(&mut self, current: Current<'_>, arrival: Arrival) {

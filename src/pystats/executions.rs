@@ -1,6 +1,6 @@
 //! How often each op and each pair of ops ran.
 
-use super::sheet::{Lines, Rows, Sheet, Sheets, ranked, ranked_shares, ratio};
+use super::sheet::{Lines, RowOrder, Sheet, Sheets, ranked, ranked_shares, ratio};
 use crate::import::pystats::{OpStats, Stats};
 use crate::report::Cell;
 use std::collections::BTreeMap;
@@ -46,7 +46,7 @@ pub fn count_lines(ops: &Ops) -> Lines {
 
 pub fn pair_sheet(view: &'static str, headings: &[&str]) -> Sheet {
     let sheet = Sheet::new(view, headings, "Pair", &["Self", "Cumulative"]).sparse();
-    Sheet { compared: 1, ..sheet.showing(Rows::Top(TOP_PAIRS)) }
+    Sheet { compared: 1, ..sheet.showing(RowOrder::Top(TOP_PAIRS)) }
 }
 
 pub fn pair_lines<'a>(pairs: impl Iterator<Item = Pair<'a>>, ops: &Ops) -> Lines {
@@ -92,7 +92,7 @@ fn add_neighbours(sheets: &mut Sheets<'_>) {
             [("predecessors", "Predecessors"), ("successors", "Successors")].into_iter().enumerate()
         {
             let sheet = Sheet::new(view, &[HEADING, opcode], label, &["Percentage"]).sparse();
-            sheets.add_any(sheet.showing(Rows::Top(TOP_NEIGHBOURS)), |side| {
+            sheets.add_any(sheet.showing(RowOrder::Top(TOP_NEIGHBOURS)), |side| {
                 Some(ranked_shares(sides[side.place][direction].iter().copied()))
             });
         }

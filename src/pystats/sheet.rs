@@ -16,7 +16,7 @@ pub type Lines = IndexMap<String, Vec<Cell>>;
 
 /// Which rows a table shows, and in what order.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rows {
+pub enum RowOrder {
     /// All, as given; in a comparison, the largest difference first.
     All,
     /// The same, of those that are among the first few of either side.
@@ -36,7 +36,7 @@ pub struct Sheet {
     pub compared: usize,
     /// The column whose change a comparison shows.
     pub measure: Option<usize>,
-    pub rows: Rows,
+    pub rows: RowOrder,
     /// The cells of a row that a side lacks, where that means 0 and not "not recorded".
     pub absent: Vec<Cell>,
     /// The columns that have a total.
@@ -58,7 +58,7 @@ impl Sheet {
                 .collect(),
             compared: usize::MAX,
             measure: Some(0),
-            rows: Rows::All,
+            rows: RowOrder::All,
             absent: Vec::new(),
             totalled: &[],
             notes: Vec::new(),
@@ -70,7 +70,7 @@ impl Sheet {
         Self { absent: vec![Cell::Int(0), Cell::Float(0.0)], ..self }
     }
 
-    pub fn showing(self, rows: Rows) -> Self {
+    pub fn showing(self, rows: RowOrder) -> Self {
         Self { rows, ..self }
     }
 
@@ -83,7 +83,7 @@ impl Sheet {
     fn alone(self, lines: Lines) -> Table {
         let totals = self.totals(&lines);
         let mut shown: Vec<_> = lines.into_iter().take(self.limit()).collect();
-        if self.rows == Rows::Histogram {
+        if self.rows == RowOrder::Histogram {
             trim(&mut shown, |cells| self.measured(cells) > Some(Amount::ZERO));
         }
         let columns = self.columns.clone();
@@ -104,7 +104,7 @@ impl Sheet {
                 shown.push((name.clone(), [0, 1].map(|side| cells(side).cloned().unwrap_or_default())));
             }
         }
-        if self.rows == Rows::Histogram {
+        if self.rows == RowOrder::Histogram {
             trim(&mut shown, |pair| pair.iter().any(|cells| self.measured(cells) > Some(Amount::ZERO)));
         } else {
             // A row that one side did not record ranks by what the other has.
@@ -132,7 +132,7 @@ impl Sheet {
     }
 
     fn limit(&self) -> usize {
-        if let Rows::Top(limit) = self.rows { limit } else { usize::MAX }
+        if let RowOrder::Top(limit) = self.rows { limit } else { usize::MAX }
     }
 
     fn measured(&self, cells: &[Cell]) -> Option<Amount> {

@@ -1,6 +1,6 @@
 //! How each family specialized, and how well specialization did in all.
 
-use super::sheet::{Lines, Rows, Sheet, Sheets, ranked, ranked_shares, shares};
+use super::sheet::{Lines, RowOrder, Sheet, Sheets, ranked, ranked_shares, shares};
 use crate::import::pystats::{OpStats, Stats};
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub fn add(sheets: &mut Sheets<'_>) {
     sheets.add(sheet.noting(note), |side| effectiveness(side.stats));
     let mut add_top = |view, heading, count: fn(&str, &OpStats) -> i128| {
         let sheet = Sheet::new(view, &[EFFECTIVENESS, heading], "Name", &["Ratio"]).sparse();
-        sheets.add(sheet.showing(Rows::Top(TOP_INSTRUCTIONS)), |side| {
+        sheets.add(sheet.showing(RowOrder::Top(TOP_INSTRUCTIONS)), |side| {
             Some(ranked_shares(side.stats.opcodes.iter().map(|(name, op)| (name, count(name, op)))))
         });
     };

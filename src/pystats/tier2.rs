@@ -2,7 +2,7 @@
 
 use super::counters::{numbered, plain};
 use super::executions::{Ops, count_lines, count_sheet, pair_lines, pair_sheet, pairs};
-use super::sheet::{Lines, Rows, Sheet, Sheets, Side, ranked, ratio, shares};
+use super::sheet::{Lines, RowOrder, Sheet, Sheets, Side, ranked, ratio, shares};
 use super::subject::Options;
 use super::uop_cost;
 use crate::import::pystats::{OpStats, Stats, base_uop, split_key};
@@ -71,7 +71,8 @@ pub fn add(sheets: &mut Sheets<'_>, options: Options) {
         sheets.add(sheet, |side| Some(share_lines(side, &MEMORY_ROWS)));
         let heading = "JIT trace total memory histogram";
         let sheet = Sheet::new("trace_memory", &[HEADING, heading], "Size (bytes)", &["Ratio"]);
-        sheets.add(sheet.showing(Rows::Histogram), |side| histogram(side, "Trace total memory size", None));
+        sheets
+            .add(sheet.showing(RowOrder::Histogram), |side| histogram(side, "Trace total memory size", None));
     }
     for (view, table, whole) in [
         ("trace_length", "Trace length", CREATED),
@@ -79,7 +80,7 @@ pub fn add(sheets: &mut Sheets<'_>, options: Options) {
         ("trace_run_length", "Trace run length", EXECUTED),
     ] {
         let sheet = Sheet::new(view, &[HEADING, &format!("{table} histogram")], "Range", &["Ratio"]);
-        sheets.add(sheet.showing(Rows::Histogram), |side| histogram(side, table, Some(whole)));
+        sheets.add(sheet.showing(RowOrder::Histogram), |side| histogram(side, table, Some(whole)));
     }
     add_uops(sheets, options);
     for (view, heading, table) in [

@@ -3,7 +3,7 @@
 use super::amount::Amount;
 use super::compare::Change;
 use super::field::Field;
-use super::group::Subject;
+use super::group::RowKey;
 use super::measure::ratio;
 use super::options::Options;
 use super::paths::{self, Paths, Placing, frame};
@@ -22,7 +22,7 @@ const NARROWEST_ON_A_PAGE: u128 = 100_000;
 const MOST_ON_A_PAGE: usize = 50_000;
 
 /// Names a place in the base's source as the head does.
-pub type InHead<'f, 'a> = &'f dyn Fn(Subject<'a>) -> Subject<'a>;
+pub type InHead<'f, 'a> = &'f dyn Fn(RowKey<'a>) -> RowKey<'a>;
 
 /// The tree of `head`, beside that of the `base` if there is one.
 pub fn tree<'a>(
@@ -89,7 +89,7 @@ pub fn tree<'a>(
     }))
 }
 
-fn place(frame: &Subject) -> [Cell; 2] {
+fn place(frame: &RowKey) -> [Cell; 2] {
     [
         frame.file.map_or(Cell::Blank, Cell::from),
         frame.line.map_or(Cell::Blank, |line| u64::from(line).into()),
@@ -117,7 +117,7 @@ struct TreeLayout<'a> {
 
 impl TreeLayout<'_> {
     /// The nodes to show and their depths, each before its callees, the weightiest of which is first.
-    fn shown(&self, paths: &Paths, top: usize, is_users: impl Fn(&Subject) -> bool) -> Vec<Shown> {
+    fn shown(&self, paths: &Paths, top: usize, is_users: impl Fn(&RowKey) -> bool) -> Vec<Shown> {
         let is_page = self.options.medium.is_explorable();
         // No node weighs less than one below it, so the heaviest nodes form a tree.
         let width = |node| paths.sums(node).map(|sums| sums.inclusive).into_iter().max().unwrap_or(0);
@@ -224,8 +224,8 @@ impl TreeLayout<'_> {
 /// The calls from one line to one callee.
 struct Edge<'a> {
     /// Its line is the one that called.
-    caller: Subject<'a>,
-    callee: Subject<'a>,
+    caller: RowKey<'a>,
+    callee: RowKey<'a>,
     sums: Sums,
 }
 
@@ -248,7 +248,7 @@ fn edges<'a>(priced: &Priced<'a>, sees_builtins: bool) -> Vec<Edge<'a>> {
         );
     });
     let edge = |((caller, line, callee), sums)| Edge {
-        caller: Subject { line, ..frame(recording, caller) },
+        caller: RowKey { line, ..frame(recording, caller) },
         callee: frame(recording, callee),
         sums,
     };
@@ -271,7 +271,7 @@ fn edge_columns() -> Vec<Column> {
     ]
 }
 
-fn edge_cells(frame: &Subject, sums: Sums) -> Vec<Cell> {
+fn edge_cells(frame: &RowKey, sums: Sums) -> Vec<Cell> {
     let [file, line] = place(frame);
     vec![paths::name(frame).into(), file, line, number(sums.calls), number(sums.inclusive)]
 }
@@ -333,13 +333,13 @@ pub fn neighbours(priced: &Priced, name: &str, request: Request, options: &Optio
             }
         }
     }
-    let table = |(view, title, side): (&str, &str, BTreeMap<Subject, Sums>)| {
+    let table = |(view, title, side): (&str, &str, BTreeMap<RowKey, Sums>)| {
         let mut rows = Vec::from_iter(side);
         rows.sort_by_key(|(_, sums)| Reverse((sums.inclusive, sums.calls)));
-        let summed = |caption: &str, rows: &[(Subject, Sums)]| {
+        let summed = |caption: &str, rows: &[(RowKey, Sums)]| {
             let mut sum = Sums::default();
             rows.iter().for_each(|(_, sums)| sum += *sums);
-            (!rows.is_empty()).then(|| edge_cells(&Subject::named(caption, Default::default()), sum).into())
+            (!rows.is_empty()).then(|| edge_cells(&RowKey::named(caption, Default::default()), sum).into())
         };
         let (shown, rest) = rows.split_at(request.top.min(rows.len()));
         Table {

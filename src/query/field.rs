@@ -1,7 +1,7 @@
 //! Every column of a report: its key, its title and its cells.
 
 use super::amount::Amount;
-use super::group::{RowKind, Subject};
+use super::group::{RowKey, RowKind};
 use super::measure::{Measure, mean, ratio};
 use super::options::{Options, SortKey};
 use super::priced::{Priced, UNKNOWN_FILE};
@@ -122,7 +122,7 @@ impl Field {
     }
 
     /// The cell of a column that says what a row is.
-    pub fn label(self, subject: &Subject) -> Cell {
+    pub fn label(self, subject: &RowKey) -> Cell {
         let number = |number: Option<u32>| number.map(u64::from).into();
         let name = || match subject.kind {
             RowKind::Activity | RowKind::TimeOnly => format!("({})", subject.name).into(),
@@ -154,7 +154,7 @@ impl Field {
     /// The cell of a figure. The rows for the rest and the totals have no `subject`.
     pub fn figure(
         self,
-        subject: Option<&Subject>,
+        subject: Option<&RowKey>,
         row: &Measure,
         priced: &Priced,
         table: &Yardsticks,

@@ -14,7 +14,7 @@ const CALLED: u64 = 6;
 
 /// What a row is about. Each view fills the fields that it needs; their order is the order by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Subject<'a> {
+pub struct RowKey<'a> {
     /// A source file, or a native function's library.
     pub file: Option<&'a str>,
     pub line: Option<u32>,
@@ -44,7 +44,7 @@ pub enum RowKind {
     Removed,
 }
 
-impl Default for Subject<'_> {
+impl Default for RowKey<'_> {
     fn default() -> Self {
         // `""` points to no memory, which makes comparing it a hundred times slower on some processors.
         let none = &UNKNOWN_FILE[..0];
@@ -54,14 +54,14 @@ impl Default for Subject<'_> {
 }
 
 /// By as little as tells most rows apart.
-impl Hash for Subject<'_> {
+impl Hash for RowKey<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let function = self.function.map_or(self.second, |function| &function.name);
         (self.file, function, self.name, self.line, self.offset, self.trace).hash(state);
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> RowKey<'a> {
     pub fn named(name: &'a str, kind: RowKind) -> Self {
         Self { name, kind, ..Self::default() }
     }

@@ -1,7 +1,7 @@
 //! The rows of each view: a key for each fact, and a filter.
 
 use super::classes::Classes;
-use super::group::{Group, Part, RowKind, Subject};
+use super::group::{Group, Part, RowKey, RowKind};
 use super::measure::Measure;
 use super::options::{Grouping, View};
 use super::priced::{MACHINE_METRICS, Priced, PricedOp, SiteFact, add_machine_work};
@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 pub const RUNTIME_FILE: &str = "<runtime>";
 
 /// Rows, in the order that their first facts came.
-pub type Groups<'a> = IndexMap<Subject<'a>, Group, DefaultHashBuilder>;
+pub type Groups<'a> = IndexMap<RowKey<'a>, Group, DefaultHashBuilder>;
 
 /// What to group, and how.
 pub struct Grouper<'s, 'a> {
@@ -31,7 +31,7 @@ pub struct Grouper<'s, 'a> {
 impl<'a> Grouper<'_, 'a> {
     pub fn groups(&self, view: View) -> Groups<'a> {
         let (priced, mut rows) = (self.priced, Groups::default());
-        let mut whole_ops = |subject: &dyn Fn(&PricedOp<'a>) -> Option<Subject<'a>>| {
+        let mut whole_ops = |subject: &dyn Fn(&PricedOp<'a>) -> Option<RowKey<'a>>| {
             for (op, subject) in priced.ran().filter_map(|op| Some((op, subject(op)?))) {
                 rows.entry(subject).or_default().push(op.id, Part::Whole, &Tally::default());
             }
@@ -39,13 +39,13 @@ impl<'a> Grouper<'_, 'a> {
         match view {
             View::Ops | View::Time => whole_ops(&|op| Some(op_subject(op, self.by))),
             View::Classes => whole_ops(&|op| {
-                let class = priced.class(op, self.classes).map(|name| Subject::named(name, RowKind::Class));
+                let class = priced.class(op, self.classes).map(|name| RowKey::named(name, RowKind::Class));
                 class.or(Some(op_subject(op, Grouping::Op)))
             }),
             View::Specialization => {
-                whole_ops(&|op| op.facts.role.map(|_| Subject::named(op.family(), RowKind::Plain)))
+                whole_ops(&|op| op.facts.role.map(|_| RowKey::named(op.family(), RowKind::Plain)))
             }
-            View::Activities => whole_ops(&|_| Some(Subject::named("ops", RowKind::Plain))),
+            View::Activities => whole_ops(&|_| Some(RowKey::named("ops", RowKind::Plain))),
             View::Functions | View::Lines => self.places(view, &mut rows),
             View::Calls => {}
             View::Sites => self.sites(&mut rows),
@@ -55,15 +55,15 @@ impl<'a> Grouper<'_, 'a> {
             View::Native => self.natives(&mut rows),
             View::Regions => {
                 for (name, sum) in regions(priced) {
-                    rows.entry(Subject::named(name, RowKind::Plain)).or_default().add_rest(&sum);
+                    rows.entry(RowKey::named(name, RowKind::Plain)).or_default().add_rest(&sum);
                 }
             }
         }
         for (name, sum) in &priced.activities {
             let subject = match view {
-                View::Activities => Subject::named(name, RowKind::Plain),
+                View::Activities => RowKey::named(name, RowKind::Plain),
                 _ if !sum.is_any() => continue,
-                View::Ops | View::Classes => Subject::named(name, RowKind::Activity),
+                View::Ops | View::Classes => RowKey::named(name, RowKind::Activity),
                 View::Functions | View::Lines if priced.scope.only.is_empty() => self.runtime_row(name),
                 _ => break,
             };
@@ -75,9 +75,9 @@ impl<'a> Grouper<'_, 'a> {
         rows
     }
 
-    fn runtime_row(&self, name: &'a str) -> Subject<'a> {
+    fn runtime_row(&self, name: &'a str) -> RowKey<'a> {
         let name = if matches!(self.by, Grouping::File | Grouping::Package) { "runtime" } else { name };
-        Subject { file: Some(RUNTIME_FILE), ..Subject::named(name, RowKind::Activity) }
+        RowKey { file: Some(RUNTIME_FILE), ..RowKey::named(name, RowKind::Activity) }
     }
 
     /// Adds each site and step that `key` takes to the row of its `subject`. Facts come in runs of one key.
@@ -85,7 +85,7 @@ impl<'a> Grouper<'_, 'a> {
         &self,
         rows: &mut Groups<'a>,
         mut key: impl FnMut(&SiteFact<'_, 'a>) -> Option<(K, Part)>,
-        subject: impl Fn(&SiteFact<'_, 'a>) -> Subject<'a>,
+        subject: impl Fn(&SiteFact<'_, 'a>) -> RowKey<'a>,
     ) {
         let (mut last, mut run) = (None, Group::default());
         self.priced.each_site(|fact| {
@@ -114,16 +114,16 @@ impl<'a> Grouper<'_, 'a> {
         self.add_called(view, rows);
     }
 
-    fn row_of(&self, view: View, place: Option<Place>) -> Subject<'a> {
-        let place = Subject::at(place, self.priced);
+    fn row_of(&self, view: View, place: Option<Place>) -> RowKey<'a> {
+        let place = RowKey::at(place, self.priced);
         match (view, self.by) {
             (View::Lines, _) => place,
-            (_, Grouping::File) => Subject { file: place.file, ..Subject::default() },
+            (_, Grouping::File) => RowKey { file: place.file, ..RowKey::default() },
             (_, Grouping::Package) => {
                 let package = place.function.and_then(|function| function.package.as_deref());
-                Subject::named(package.unwrap_or("(no package)"), RowKind::Plain)
+                RowKey::named(package.unwrap_or("(no package)"), RowKind::Plain)
             }
-            _ => Subject { line: place.function.and_then(|function| function.first_line), ..place },
+            _ => RowKey { line: place.function.and_then(|function| function.first_line), ..place },
         }
     }
 
@@ -187,7 +187,7 @@ impl<'a> Grouper<'_, 'a> {
         let key = |fact: &SiteFact<'_, 'a>| {
             let specializes = fact.op.facts.role.is_some() && fact.op.tier.kind != TierKind::Jit;
             if !specializes && fact.step.is_some() && fact.tally[Metric::Misses] > 0 {
-                let function = Subject::at(fact.site.place, self.priced).function;
+                let function = RowKey::at(fact.site.place, self.priced).function;
                 let key = (fact.site.place.map(|place| place.offset), function.map(std::ptr::from_ref));
                 exits.entry(key).or_default().push(fact.op.id, Part::Exits, fact.tally);
             }
@@ -195,7 +195,7 @@ impl<'a> Grouper<'_, 'a> {
         };
         self.add_sites(rows, key, |fact| {
             let offset = fact.site.place.map(|place| place.offset);
-            Subject { name: fact.op.family(), offset, ..Subject::at(fact.site.place, self.priced) }
+            RowKey { name: fact.op.family(), offset, ..RowKey::at(fact.site.place, self.priced) }
         });
         for (subject, group) in rows {
             exits
@@ -210,7 +210,7 @@ impl<'a> Grouper<'_, 'a> {
             if let Some((first, second)) = self.priced.op(fact.key.first).zip(self.priced.op(fact.key.second))
             {
                 let subject =
-                    Subject { second: op_subject(second, self.by).name, ..op_subject(first, self.by) };
+                    RowKey { second: op_subject(second, self.by).name, ..op_subject(first, self.by) };
                 rows.entry(subject).or_default().push(first.id, Part::Pair(second.id), &fact.tally);
             }
         }
@@ -247,7 +247,7 @@ impl<'a> Grouper<'_, 'a> {
             let origin = self.priced.recording.traces[trace].steps.iter().find_map(|step| step.place);
             let mut group = std::mem::take(&mut groups[trace.index()]);
             group.add_rest(&sum);
-            rows.insert(Subject { trace: Some((number, trace)), ..Subject::at(origin, self.priced) }, group);
+            rows.insert(RowKey { trace: Some((number, trace)), ..RowKey::at(origin, self.priced) }, group);
         }
     }
 
@@ -266,7 +266,7 @@ impl<'a> Grouper<'_, 'a> {
             let trace =
                 step.and_then(|step| Some((traces.get_index_of(&step.trace)? as u32 + 1, step.trace)));
             let (name, offset) = (op_subject(fact.op, self.by).name, step.map(|step| step.index));
-            Subject { name, trace, offset, ..Subject::at(fact.site.place, self.priced) }
+            RowKey { name, trace, offset, ..RowKey::at(fact.site.place, self.priced) }
         });
         rows.sort_by_cached_key(|subject, _| (subject.trace, subject.offset));
     }
@@ -276,7 +276,7 @@ impl<'a> Grouper<'_, 'a> {
         for fact in self.priced.among(&self.priced.recording.by_native) {
             let native = &self.priced.recording.natives[fact.key];
             let subject =
-                Subject { file: Some(&native.library), ..Subject::named(&native.function, RowKind::Plain) };
+                RowKey { file: Some(&native.library), ..RowKey::named(&native.function, RowKind::Plain) };
             add_machine_work(rows.entry(subject).or_default().rest.get_or_insert_default(), &fact.tally);
             add_machine_work(&mut placed, &fact.tally);
         }
@@ -288,25 +288,25 @@ fn part_of(fact: &SiteFact) -> Part {
     if fact.step.is_some() { Part::Step } else { Part::Site }
 }
 
-pub fn op_subject<'a>(op: &PricedOp<'a>, by: Grouping) -> Subject<'a> {
+pub fn op_subject<'a>(op: &PricedOp<'a>, by: Grouping) -> RowKey<'a> {
     let name = match by {
         Grouping::Variant => op.names[0],
         Grouping::Family => op.family(),
         Grouping::Tier => &op.tier.name,
         _ => op.name(),
     };
-    Subject { tier: Some(&op.tier.name), ..Subject::named(name, RowKind::Plain) }
+    RowKey { tier: Some(&op.tier.name), ..RowKey::named(name, RowKind::Plain) }
 }
 
 /// The rows for time that belongs to no one op.
-pub fn time_only<'a>(priced: &Priced) -> impl Iterator<Item = (Subject<'a>, Measure)> + use<'a> {
+pub fn time_only<'a>(priced: &Priced) -> impl Iterator<Item = (RowKey<'a>, Measure)> + use<'a> {
     let (has_jit, is_whole) =
         (priced.scope.only.is_empty() && priced.total.in_jit > 0, priced.scope.is_unfiltered());
     let rows = [
         ("JIT code", priced.jit_time().filter(|jit| has_jit || (is_whole && jit.is_any()))),
         ("outside any op", priced.outside_time().filter(|_| is_whole)),
     ];
-    rows.into_iter().filter_map(|(name, sum)| Some((Subject::named(name, RowKind::TimeOnly), sum?)))
+    rows.into_iter().filter_map(|(name, sum)| Some((RowKey::named(name, RowKind::TimeOnly), sum?)))
 }
 
 /// Joins the rows of the functions that share a line, under the name of the one that ran most.

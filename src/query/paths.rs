@@ -1,6 +1,6 @@
 //! Call trees as people know them: one node for each path of callees, with a base beside a head.
 
-use super::group::{RowKind, Subject};
+use super::group::{RowKey, RowKind};
 use super::groups::RUNTIME_FILE;
 use super::tree::Sums;
 use crate::profile::{Call, CallId, Callee, Id, Recording};
@@ -9,26 +9,26 @@ use indexmap::{IndexMap, IndexSet};
 use std::path::Path;
 
 /// A callee as a row has it. A builtin has a name alone.
-pub fn frame(recording: &Recording, callee: Callee) -> Subject<'_> {
-    let of_runtime = |name| Subject { file: Some(RUNTIME_FILE), ..Subject::named(name, RowKind::Activity) };
+pub fn frame(recording: &Recording, callee: Callee) -> RowKey<'_> {
+    let of_runtime = |name| RowKey { file: Some(RUNTIME_FILE), ..RowKey::named(name, RowKind::Activity) };
     match callee {
         Callee::Function(function) => {
             let function = &recording.functions[function];
-            Subject {
+            RowKey {
                 file: Some(&function.file),
                 line: function.first_line,
                 function: Some(function),
-                ..Subject::default()
+                ..RowKey::default()
             }
         }
-        Callee::Builtin(builtin) => Subject::named(&recording.functions[builtin].name, RowKind::Plain),
+        Callee::Builtin(builtin) => RowKey::named(&recording.functions[builtin].name, RowKind::Plain),
         Callee::Activity(phase) => of_runtime(phase.name()),
         Callee::Folded => of_runtime("folded"),
     }
 }
 
 /// A frame's name. An activity's is in brackets.
-pub fn name(frame: &Subject) -> String {
+pub fn name(frame: &RowKey) -> String {
     match (frame.function, frame.kind) {
         (Some(function), _) => function.name.clone(),
         (None, RowKind::Activity) => format!("({})", frame.name),
@@ -58,7 +58,7 @@ pub enum Placing {
 /// A node comes after its parent.
 #[derive(Default)]
 pub struct Paths<'a> {
-    frames: IndexSet<Subject<'a>, DefaultHashBuilder>,
+    frames: IndexSet<RowKey<'a>, DefaultHashBuilder>,
     /// By parent and frame.
     nodes: IndexMap<(Option<u32>, u32), [Sums; 2], DefaultHashBuilder>,
 }
@@ -70,7 +70,7 @@ impl<'a> Paths<'a> {
         side: usize,
         recording: &'a Recording,
         calls: impl Iterator<Item = (CallId, &'a Call, Sums)>,
-        renamed: &dyn Fn(Subject<'a>) -> Subject<'a>,
+        renamed: &dyn Fn(RowKey<'a>) -> RowKey<'a>,
         placing: impl Fn(CallId, &Call, bool) -> Placing,
     ) {
         let (mut frames, mut nodes) = (HashMap::new(), vec![None; recording.calls.items().len()]);
@@ -111,7 +111,7 @@ impl<'a> Paths<'a> {
         self.nodes.keys()[node].0.map(|parent| parent as usize)
     }
 
-    pub fn frame(&self, node: usize) -> &Subject<'a> {
+    pub fn frame(&self, node: usize) -> &RowKey<'a> {
         &self.frames[self.nodes.keys()[node].1 as usize]
     }
 

@@ -3,7 +3,7 @@
 use super::amount::Amount;
 use super::cost::Basis;
 use super::field::{self, Field, Yardsticks};
-use super::group::{Group, Part, RowKind, Subject};
+use super::group::{Group, Part, RowKey, RowKind};
 use super::groups::{self, Grouper, Groups, op_subject};
 use super::measure::Measure;
 use super::options::{Grouping, Options, SortKey, View};
@@ -172,7 +172,7 @@ impl<'a> Ranking<'a> {
         Row { inner: if opened { self.inner(subject, group) } else { Vec::new() }, ..row }
     }
 
-    fn figure(&self, field: Field, subject: Option<&Subject>, sum: &Measure, so_far: Amount) -> Cell {
+    fn figure(&self, field: Field, subject: Option<&RowKey>, sum: &Measure, so_far: Amount) -> Cell {
         match field {
             Field::Cumulative => {
                 sum.get(self.yardsticks.lead).and_then(|_| so_far.share_of(self.yardsticks.total)).into()
@@ -181,7 +181,7 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    fn row(&self, layout: &Layout, subject: &Subject, sum: &Measure, so_far: Amount) -> Row {
+    fn row(&self, layout: &Layout, subject: &RowKey, sum: &Measure, so_far: Amount) -> Row {
         let figures = layout.figures().map(|field| {
             let is_timely = field.is_time() || (field == Field::Bar && self.request.view == View::Time);
             match subject.kind {
@@ -206,7 +206,7 @@ impl<'a> Ranking<'a> {
         let mut for_programs = Vec::new();
         for (subject, sum) in groups::time_only(&self.priced) {
             if self.yardsticks.options.for_people() {
-                let row = self.groups.entry(Subject { file: Some(groups::RUNTIME_FILE), ..subject });
+                let row = self.groups.entry(RowKey { file: Some(groups::RUNTIME_FILE), ..subject });
                 self.shown.push(row.index());
                 row.or_default().add_rest(&sum);
                 *total += &sum;
@@ -224,7 +224,7 @@ impl<'a> Ranking<'a> {
         );
     }
 
-    fn inner(&self, subject: &Subject<'a>, group: &Group) -> Vec<Table> {
+    fn inner(&self, subject: &RowKey<'a>, group: &Group) -> Vec<Table> {
         let Request { view, by, .. } = self.request;
         let priced = &*self.priced;
         let opens = matches!(view, View::Classes | View::Lines | View::Specialization | View::Sites)
@@ -241,7 +241,7 @@ impl<'a> Ranking<'a> {
                 let uops = steps.iter().filter_map(|(&(index, op), sum)| {
                     let place = priced.recording.traces[trace].steps[index as usize].place;
                     let name = op_subject(priced.op(op)?, by).name;
-                    Some((Subject { name, offset: Some(index), ..Subject::at(place, priced) }, &**sum))
+                    Some((RowKey { name, offset: Some(index), ..RowKey::at(place, priced) }, &**sum))
                 });
                 let mut exits: Vec<_> = uops.clone().filter(|(_, sum)| sum.exits > 0).collect();
                 exits.sort_by_key(|(_, sum)| Reverse(sum.exits));
@@ -268,7 +268,7 @@ impl<'a> Ranking<'a> {
         view: &str,
         title: &str,
         layout: &Layout,
-        rows: impl IntoIterator<Item = (Subject<'a>, &'m Measure)>,
+        rows: impl IntoIterator<Item = (RowKey<'a>, &'m Measure)>,
     ) -> Table {
         let mut table = Table {
             view: view.into(),

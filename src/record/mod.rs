@@ -67,7 +67,7 @@ pub fn record(mut command: Command, options: &Options) -> Result<Outcome, Error>
         vms,
         &folder,
         totals::Known { run, root },
-        tree::Tree::spawn(command)?,
+        tree::ProcessTree::spawn(command)?,
     )?;
     let session::Ending { exit, timed_out, interrupted, elapsed, cpu_time } =
         session.supervise(options, started)?;

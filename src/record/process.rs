@@ -20,7 +20,7 @@ use super::tap::Tap;
 use crate::profile::{ContextId, Gap, Phase, Recording};
 use crate::runtime::{Harvest, Reader, Reading, Time, accounts, counts_as_text};
 use crate::shared::layout::{block, fault, header};
-use crate::shared::messages::{Answer, Call};
+use crate::shared::messages::{Answer, ApiCall};
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::PathBuf;
@@ -175,7 +175,7 @@ impl Process {
         Ok(taken.is_steady)
     }
 
-    pub fn answer(&mut self, &Call { block: caller, ref text }: &Call) -> Option<Answer> {
+    pub fn answer(&mut self, &ApiCall { block: caller, ref text }: &ApiCall) -> Option<Answer> {
         self.has_block(caller).then_some(())?;
         let request = String::from_utf8_lossy(text);
         let mut words = request.splitn(3, ' ');

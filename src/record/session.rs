@@ -12,13 +12,13 @@ use super::server::{Connection, Incoming, Server};
 use super::shelf::Shelves;
 use super::snapshot::SnapshotListener;
 use super::totals::{Known, Totals};
-use super::tree::Tree;
+use super::tree::ProcessTree;
 use super::tree_time::CpuTime;
 use super::window::Window;
 use super::{Error, Options, escapes, memory, procfs, unix};
 use crate::profile::{Exit, Gap, Note};
 use crate::runtime::{Newcomer, PrivateFolder, Rejection, Vm};
-use crate::shared::messages::{Admission, Call, Forked, Hello, PATIENCE_SECONDS, request};
+use crate::shared::messages::{Admission, ApiCall, Forked, Hello, PATIENCE_SECONDS, request};
 use crate::shared::wire::Wire;
 use rustix::event::{Timespec, epoll};
 use rustix::process::Pid;
@@ -49,7 +49,7 @@ pub struct Session<'a> {
     server: Server,
     vms: BTreeMap<u8, Box<dyn Vm>>,
     folder: &'a PrivateFolder,
-    tree: Tree,
+    tree: ProcessTree,
     events: OwnedFd,
     connections: HashMap<i32, Connection>,
     setups: Vec<MemorySetup>,
@@ -82,7 +82,7 @@ impl<'a> Session<'a> {
         vms: BTreeMap<u8, Box<dyn Vm>>,
         folder: &'a PrivateFolder,
         known: Known,
-        tree: Tree,
+        tree: ProcessTree,
     ) -> io::Result<Self> {
         let session = Self {
             server,
@@ -240,7 +240,8 @@ impl<'a> Session<'a> {
             }
             request::CALL => {
                 let id = sender.as_raw_pid();
-                let Some((process, call)) = self.processes.get_mut(&id).zip(Call::from_bytes(&request.body))
+                let Some((process, call)) =
+                    self.processes.get_mut(&id).zip(ApiCall::from_bytes(&request.body))
                 else {
                     return Ok(());
                 };

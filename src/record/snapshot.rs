@@ -35,7 +35,7 @@ fn is_own_user(stream: &UnixStream) -> bool {
 pub struct SnapshotListener(UnixListener);
 
 /// Someone who waits for a window's profile. It is readable once they want the window closed.
-pub struct Asker(UnixStream);
+pub struct Petitioner(UnixStream);
 
 impl SnapshotListener {
     pub fn bind() -> io::Result<Self> {
@@ -47,14 +47,14 @@ impl SnapshotListener {
     }
 
     /// Another user's connection is dropped.
-    pub fn accept(&self) -> Option<Asker> {
+    pub fn accept(&self) -> Option<Petitioner> {
         let (stream, _) = self.0.accept().ok().filter(|(stream, _)| is_own_user(stream))?;
         stream.set_write_timeout(Some(Duration::from_secs(PATIENCE_SECONDS))).ok()?;
-        Some(Asker(stream))
+        Some(Petitioner(stream))
     }
 }
 
-impl Asker {
+impl Petitioner {
     /// An asker who has gone is noticed when the window closes.
     pub fn say_whether_opened(&self, has_opened: bool) {
         let _ = (&self.0).write_all(&[if has_opened { OPENED } else { BUSY }]);
@@ -71,7 +71,7 @@ impl AsFd for SnapshotListener {
     }
 }
 
-impl AsFd for Asker {
+impl AsFd for Petitioner {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -11,7 +11,7 @@ use rustix::process::{
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-pub struct Tree {
+pub struct ProcessTree {
     pub command: Pid,
     pub signals: Signals,
     witness: Option<Witness>,
@@ -20,7 +20,7 @@ pub struct Tree {
     file_limit: Rlimit,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn spawn(mut command: Command) -> Result<Self, Error> {
         let signals = Signals::hold()?;
         signals.release_in(&mut command);
@@ -83,7 +83,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         unix::take_short_turns(false);
         let _ = set_child_subreaper(None);

@@ -2,7 +2,7 @@
 
 use super::natives::Catalogue;
 use super::process::{Moment, Process};
-use super::snapshot::Asker;
+use super::snapshot::Petitioner;
 use super::totals::Totals;
 use super::tree_time::CpuTime;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use std::io;
 use std::time::Instant;
 
 pub struct Window {
-    pub asker: Asker,
+    pub asker: Petitioner,
     pub opened: Instant,
     /// That of the tree when it opened.
     pub cpu_time: CpuTime,
@@ -21,7 +21,11 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn open(asker: Asker, processes: &mut HashMap<i32, Process>, cpu_time: CpuTime) -> io::Result<Self> {
+    pub fn open(
+        asker: Petitioner,
+        processes: &mut HashMap<i32, Process>,
+        cpu_time: CpuTime,
+    ) -> io::Result<Self> {
         let moments = processes.iter_mut().map(|(&id, process)| Ok((id, process.moment()?)));
         let moments = moments.collect::<io::Result<_>>()?;
         asker.say_whether_opened(true);

@@ -12,7 +12,7 @@ mod vm;
 
 pub(crate) use difference::{BlockChange, Page, PageCopies, ZEROS};
 pub(crate) use folder::PrivateFolder;
-pub(crate) use meanings::{Meaning, Meanings};
+pub(crate) use meanings::{Described, Meanings};
 pub(crate) use reading::{Gain, Gains, Reading, Time};
 pub use settings::{FiredSite, Settings, SiteName};
 pub(crate) use vm::{Attachment, Harvest, Index, Newcomer, Reader, Rejection, Vm, counts_as_text, variable};

@@ -16,7 +16,7 @@ const NO_FRAME: (gimli::Register, i64) = (gimli::X86_64::RSP, 8);
 pub struct CallGraph<'a> {
     pub(super) unwind: Unwind<'a>,
     /// In rising order.
-    pub(super) parts: Vec<Part<'a>>,
+    pub(super) parts: Vec<UnwindRange<'a>>,
     /// The indices of each function's parts.
     bodies: BTreeMap<u64, Vec<usize>>,
     exports: BTreeMap<&'a str, u64>,
@@ -24,7 +24,7 @@ pub struct CallGraph<'a> {
 }
 
 /// A run of code with one entry in `.eh_frame`: a function's main part, or a cold one.
-pub(super) struct Part<'a> {
+pub(super) struct UnwindRange<'a> {
     pub description: Description<'a>,
     pub addresses: Range<u64>,
     bytes: &'a [u8],
@@ -48,10 +48,10 @@ impl<'a> CallGraph<'a> {
         let file = ElfFile64::<LittleEndian>::parse(bytes).ok()?;
         let (unwind, linkage) = (Unwind::read(bytes)?, Linkage::read(&file));
         let code = Code::read(&file);
-        let mut parts: Vec<Part<'a>> = unwind
+        let mut parts: Vec<UnwindRange<'a>> = unwind
             .descriptions()
             .filter(|description| !linkage.is_stub(description.addresses().start))
-            .filter_map(|description| Part::decode(description, &code, &linkage))
+            .filter_map(|description| UnwindRange::decode(description, &code, &linkage))
             .collect();
         parts.sort_by_key(|part| part.addresses.start);
         let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
@@ -110,7 +110,7 @@ impl<'a> CallGraph<'a> {
         self.parts[index].addresses.contains(&address).then_some(index)
     }
 
-    pub(super) fn body(&self, function: u64) -> impl Iterator<Item = &Part<'a>> {
+    pub(super) fn body(&self, function: u64) -> impl Iterator<Item = &UnwindRange<'a>> {
         self.bodies.get(&function).into_iter().flatten().map(|&index| &self.parts[index])
     }
 
@@ -175,7 +175,7 @@ impl<'a> CallGraph<'a> {
         starts.is_subset(&held).then_some(holders)
     }
 
-    fn owners(&self, wanted: impl Fn(&Part<'a>) -> bool) -> Functions {
+    fn owners(&self, wanted: impl Fn(&UnwindRange<'a>) -> bool) -> Functions {
         self.bodies.keys().copied().filter(|&function| self.body(function).any(&wanted)).collect()
     }
 
@@ -217,7 +217,7 @@ impl<'a> Code<'a> {
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> UnwindRange<'a> {
     fn decode(description: Description<'a>, code: &Code<'a>, linkage: &Linkage) -> Option<Self> {
         let addresses = description.addresses();
         let bytes = code.from(addresses.start)?.get(..(addresses.end - addresses.start) as usize)?;

@@ -1,6 +1,6 @@
 //! Tells from its machine code how many of a function's arguments are on the stack.
 
-use super::call_graph::{CallGraph, Part, closure};
+use super::call_graph::{CallGraph, UnwindRange, closure};
 use iced_x86::{Mnemonic, Register};
 
 /// No function of a runtime has more. An address further out means that the code was misread.
@@ -33,7 +33,7 @@ struct Usage {
     takes_address: bool,
 }
 
-fn usage<'a>(graph: &CallGraph<'a>, part: &Part<'a>) -> Option<Usage> {
+fn usage<'a>(graph: &CallGraph<'a>, part: &UnwindRange<'a>) -> Option<Usage> {
     let bases = graph.unwind.frame_bases(&part.description)?;
     let mut usage = Usage::default();
     for instruction in part.instructions() {

@@ -83,7 +83,7 @@ wire_structs! {
     /// What the translator needs to know.
     pub struct Translation {
         /// The stubs. A patch whose value is one of these gets its translation instead.
-        pub gates: Vec<Gate>,
+        pub gates: Vec<DispatchStub>,
         /// The handlers' code, in rising order.
         pub op_code: Vec<Span>,
         /// Functions that have an account of their own, or that run ops.
@@ -115,7 +115,7 @@ wire_structs! {
     }
 
     /// A stub that a dispatch table points at.
-    pub struct Gate {
+    pub struct DispatchStub {
         /// Its address.
         pub stub: usize,
         /// That of its jump to the handler.

@@ -47,12 +47,12 @@ pub fn encode(recording: &Recording, name: &str) -> io::Result<String> {
 }
 
 /// The blocks that were parsed with the head, as after another tool laid the JSON out, then those on `lines`.
-pub struct Reader<R> {
+pub struct BlockReader<R> {
     pub parsed: std::vec::IntoIter<String>,
     pub lines: R,
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> BlockReader<R> {
     pub fn read(&mut self, into: &mut Recording, names: &[String], wanted: Breakdowns) -> Result<(), String> {
         into.has_unread_sites = into.breakdowns.sites && !wanted.sites;
         into.breakdowns.sites &= wanted.sites;

@@ -18,7 +18,7 @@ pub const SCHEMA: u64 = 2;
 
 /// What every schema has.
 #[derive(Deserialize)]
-pub struct Version {
+pub struct Stamp {
     pub format: String,
     pub schema: u64,
 }

@@ -6,7 +6,7 @@ mod schema1;
 
 use super::atomic::write_atomically;
 use super::recording::{Breakdowns, Profile, Recording};
-use head::{FORMAT, Head, SCHEMA, Version};
+use head::{FORMAT, Head, SCHEMA, Stamp};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -69,7 +69,7 @@ impl Profile {
         }
         let Head { runs, recordings, blocks, .. } = head(&bytes)?;
         drop(bytes);
-        let mut blocks = blocks::Reader { parsed: blocks.into_iter(), lines: input };
+        let mut blocks = blocks::BlockReader { parsed: blocks.into_iter(), lines: input };
         let recordings = recordings.into_iter().map(|mut stored| {
             let mut recording = stored.start()?;
             match stored.counts.take() {
@@ -133,7 +133,7 @@ fn head(bytes: &[u8]) -> Result<Head, FileProblem> {
         Ok(head) => return check(&head.format, head.schema).map(|()| head),
         Err(error) => error,
     };
-    match serde_json::from_slice::<Version>(bytes) {
+    match serde_json::from_slice::<Stamp>(bytes) {
         Ok(version) => check(&version.format, version.schema)?,
         Err(_) if !Profile::recognises(bytes) => return Err(FileProblem::NotAProfile),
         Err(_) => {}

@@ -90,24 +90,24 @@ pub fn read(
     (into.breakdowns.sites, into.breakdowns.pairs) = (counts.detail.is_some(), counts.pairs.is_some());
     let regions = regions.into_iter().map(|(name, counts)| (ContextKind::Excerpt(name), counts));
     let others = regions.chain(compile_time.map(|counts| (ContextKind::Phase(Phase::CompileTime), counts)));
-    Reader::read(into, ContextId::ROOT, counts)?;
+    BlockReader::read(into, ContextId::ROOT, counts)?;
     for (kind, counts) in others {
         let context = into.contexts.intern(Context { parent: Some(ContextId::ROOT), kind });
-        Reader::read(into, context, counts)?;
+        BlockReader::read(into, context, counts)?;
     }
     Ok(())
 }
 
 /// Reads the counts of one context.
-struct Reader<'a> {
+struct BlockReader<'a> {
     into: &'a mut Recording,
     context: ContextId,
     is_timed: bool,
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     fn read(into: &mut Recording, context: ContextId, counts: Counts) -> Result<()> {
-        let mut this = Reader { into, context, is_timed: counts.outside_time.is_some() };
+        let mut this = BlockReader { into, context, is_timed: counts.outside_time.is_some() };
         let ops = counts.ops.iter().map(|row| this.tally(row, 0));
         for (op, tally) in distinct(ops, "an op's count")? {
             this.into.add(context, op, &tally);

@@ -1,10 +1,10 @@
 //! The lines of the user's own code that are behind a change, and the calls down to where it lands.
 
-use super::pairing::{Compared, Pair, pairs};
+use super::pairing::{Compared, Counterparts, pairs};
 use crate::profile::{Call, Callee, Id, Place};
 use crate::query::amount::Amount;
 use crate::query::calls::InHead;
-use crate::query::group::{RowKind, Subject};
+use crate::query::group::{RowKey, RowKind};
 use crate::query::options::Scope;
 use crate::query::paths::{self, Paths, Placing};
 use crate::query::priced::Priced;
@@ -31,23 +31,23 @@ pub fn has_notable_change(sides: [Compared; 2], scope: &Scope) -> bool {
     pairs(sides, scope).is_ok_and(|pairs| pairs.iter().any(|pair| is_notable(pair)))
 }
 
-pub fn is_notable(pair: &Pair) -> bool {
+pub fn is_notable(pair: &Counterparts) -> bool {
     let base = pair.sides[0].total.cost.unwrap_or_default();
     growth(pair).abs().share_of(base) >= Some(NOTABLE_CHANGE)
 }
 
-fn growth(pair: &Pair) -> Amount {
+fn growth(pair: &Counterparts) -> Amount {
     pair.sides[1].total.cost.unwrap_or_default() - pair.sides[0].total.cost.unwrap_or_default()
 }
 
 /// A line whose cost changed, with all that it asked of code that is not the user's.
 pub struct Cause<'a> {
-    line: Subject<'a>,
+    line: RowKey<'a>,
     delta: Amount,
     /// The callees down to where most of that landed, or else the op that it is in.
-    path: Vec<Subject<'a>>,
+    path: Vec<RowKey<'a>>,
     /// The project's line that leads to it, if it is in a library.
-    reached_from: Option<Subject<'a>>,
+    reached_from: Option<RowKey<'a>>,
 }
 
 /// One side, seen from the code that the user can change.
@@ -73,8 +73,8 @@ impl<'p, 'a> Charged<'p, 'a> {
         Self { priced, in_head, is_own, askers, sign }
     }
 
-    fn line(&self, place: Place) -> Subject<'a> {
-        (self.in_head)(Subject::at(Some(place), self.priced))
+    fn line(&self, place: Place) -> RowKey<'a> {
+        (self.in_head)(RowKey::at(Some(place), self.priced))
     }
 
     fn signed(&self, cost: Amount) -> Amount {
@@ -82,7 +82,7 @@ impl<'p, 'a> Charged<'p, 'a> {
     }
 
     /// The cost of each of the user's lines by op, or with `None` in what it called.
-    fn add_costs(&self, lines: &mut BTreeMap<Subject<'a>, BTreeMap<Option<&'a str>, Amount>>) {
+    fn add_costs(&self, lines: &mut BTreeMap<RowKey<'a>, BTreeMap<Option<&'a str>, Amount>>) {
         let mut costs = HashMap::<_, Amount>::new();
         let mut add =
             |place: Place, op, cost| *costs.entry((Place { offset: 0, ..place }, op)).or_default() += cost;
@@ -102,13 +102,13 @@ impl<'p, 'a> Charged<'p, 'a> {
     }
 
     /// Whether each place is on `line`. Most are told from it by their functions' names alone.
-    fn is_on(&self, line: &Subject<'a>, place: Place) -> bool {
+    fn is_on(&self, line: &RowKey<'a>, place: Place) -> bool {
         let name = &self.priced.recording.functions[place.function].name;
         line.function.is_some_and(|function| function.name == *name) && self.line(place) == *line
     }
 
     /// Adds what `line` called, down to the user's next frame.
-    fn add_calls(&self, line: &Subject<'a>, paths: &mut Paths<'a>) {
+    fn add_calls(&self, line: &RowKey<'a>, paths: &mut Paths<'a>) {
         let (recording, Some(tree)) = (self.priced.recording, self.priced.tree()) else { return };
         let is_own = |callee| matches!(callee, Callee::Function(function) if self.is_own[function.index()]);
         let placing = |id: crate::profile::CallId, call: &Call, _| match self.askers[id.index()] {
@@ -121,7 +121,7 @@ impl<'p, 'a> Charged<'p, 'a> {
     }
 
     /// The project's line under which `function` cost most.
-    fn reached_from(&self, function: &Subject<'a>) -> Option<Subject<'a>> {
+    fn reached_from(&self, function: &RowKey<'a>) -> Option<RowKey<'a>> {
         let recording = self.priced.recording;
         let is_in_project = |file: &str| Scope::holds(Path::new(""), file) && !paths::is_installed(file);
         let tree = self.priced.tree().filter(|_| !function.file.is_some_and(is_in_project))?;
@@ -142,7 +142,7 @@ impl<'p, 'a> Charged<'p, 'a> {
 }
 
 /// The functions that changed most in the way that the total did, each by its line that did.
-pub fn causes<'a>(pair: &Pair<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
+pub fn causes<'a>(pair: &Counterparts<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
     let growth = growth(pair);
     if growth == Amount::ZERO || !pair.sides.iter().all(|side| side.recording.breakdowns.sites) {
         return Vec::new();
@@ -167,13 +167,13 @@ pub fn causes<'a>(pair: &Pair<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
     functions.sort_by_key(|(delta, _)| std::cmp::Reverse(*delta));
     let notable =
         functions.iter().take_while(|(delta, _)| delta.share_of(growth.abs()) >= Some(LEAST_SHARE)).count();
-    let cause = |(delta, line): (Amount, Subject<'a>)| {
+    let cause = |(delta, line): (Amount, RowKey<'a>)| {
         let mut paths = Paths::default();
         sides.iter().for_each(|side| side.add_calls(&line, &mut paths));
         let least = delta.to_f64() * LEAST_SHARE_OF_A_CALLEE;
         let mut path = dearest_path(&paths.finish(), larger.sign, least);
         let op = lines[&line].iter().max_by_key(|(_, part)| larger.signed(**part)).and_then(|(op, _)| *op);
-        path.extend(op.filter(|_| path.is_empty()).map(|op| Subject::named(op, RowKind::Plain)));
+        path.extend(op.filter(|_| path.is_empty()).map(|op| RowKey::named(op, RowKind::Plain)));
         Cause { line, delta: larger.signed(delta), path, reached_from: larger.reached_from(&line) }
     };
     let worst = functions
@@ -183,7 +183,7 @@ pub fn causes<'a>(pair: &Pair<'a>, in_head: InHead<'_, 'a>) -> Vec<Cause<'a>> {
     worst.map(cause).collect()
 }
 
-fn dearest_path<'a>(paths: &Paths<'a>, sign: i128, least: f64) -> Vec<Subject<'a>> {
+fn dearest_path<'a>(paths: &Paths<'a>, sign: i128, least: f64) -> Vec<RowKey<'a>> {
     let mut dearest = HashMap::new();
     for node in (0..paths.len()).filter(|&node| (sign * paths.growth(node)) as f64 >= least) {
         let known = dearest.entry(paths.parent(node)).or_insert(node);
@@ -193,7 +193,7 @@ fn dearest_path<'a>(paths: &Paths<'a>, sign: i128, least: f64) -> Vec<Subject<'a
     nodes.map(|&node| *paths.frame(node)).collect()
 }
 
-fn place(line: &Subject) -> String {
+fn place(line: &RowKey) -> String {
     format!(
         "`{}{}`",
         line.file.unwrap_or_default(),
@@ -203,7 +203,7 @@ fn place(line: &Subject) -> String {
 
 impl Cause<'_> {
     pub fn sentence(&self) -> String {
-        let step = |(index, frame): (usize, &Subject)| {
+        let step = |(index, frame): (usize, &RowKey)| {
             let is_an_end = index == 0 || index + 1 == self.path.len();
             let file = frame.function.filter(|_| is_an_end).map(|function| {
                 let start = function.file.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
@@ -228,7 +228,7 @@ impl Cause<'_> {
     }
 
     pub fn json(&self) -> serde_json::Value {
-        let place = |line: Subject| serde_json::json!({"file": line.file, "line": line.line, "function": paths::name(&line)});
+        let place = |line: RowKey| serde_json::json!({"file": line.file, "line": line.line, "function": paths::name(&line)});
         let mut object = place(self.line);
         object["cost_delta"] = Cell::from(self.delta).to_value();
         object["path"] = self.path.iter().map(paths::name).collect();

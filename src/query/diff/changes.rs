@@ -1,11 +1,11 @@
 //! The table of changes in one view.
 
-use super::pairing::Pair;
+use super::pairing::Counterparts;
 use crate::profile::{Id, OpId};
 use crate::query::amount::Amount;
 use crate::query::compare::{Change, SIDES, join};
 use crate::query::field::{self, Field, rounded_for};
-use crate::query::group::{Group, RowKind, Subject};
+use crate::query::group::{Group, RowKey, RowKind};
 use crate::query::groups::{Grouper, op_subject};
 use crate::query::measure::{CountAndCost, Measure};
 use crate::query::options::{Grouping, Options, SortKey, View};
@@ -51,21 +51,21 @@ fn from_unit_cost((base_count, base): CountAndCost, (head_count, head): CountAnd
 /// The table, and if it has rows whether one has a figure to be sorted by. `in_head` names a place in the
 /// base's source as the head does.
 pub fn table<'a>(
-    pair: &Rc<Pair<'a>>,
+    pair: &Rc<Counterparts<'a>>,
     request: Request,
     options: &'a Options,
-    in_head: &dyn Fn(Subject<'a>) -> Subject<'a>,
+    in_head: &dyn Fn(RowKey<'a>) -> RowKey<'a>,
 ) -> (Table<Stream<'a>>, Option<bool>) {
     let Request { view, by, sort, layout, .. } = request;
     let sides = [0, 1].map(|side| {
         let grouper = Grouper { priced: &pair.sides[side], by, is_compared: true, classes: &options.classes };
         let groups = std::iter::once_with(move || grouper.groups(view)).flatten();
         groups.map(move |(subject, group)| {
-            let subject = Subject { trace: None, offset: None, ..subject };
+            let subject = RowKey { trace: None, offset: None, ..subject };
             match subject.file {
                 // A library lies elsewhere in another environment.
                 Some(library) if view == View::Native => {
-                    (Subject { file: library.rsplit('/').next(), ..subject }, group)
+                    (RowKey { file: library.rsplit('/').next(), ..subject }, group)
                 }
                 Some(_) if side == 0 => (in_head(subject), group),
                 _ => (subject, group),
@@ -134,7 +134,7 @@ pub fn table<'a>(
 }
 
 enum Heading<'s> {
-    Of(&'s Subject<'s>),
+    Of(&'s RowKey<'s>),
     Sum(String),
 }
 
@@ -149,7 +149,7 @@ struct Rank {
 /// All that the rows of a table are made from.
 #[derive(Clone)]
 struct Changes<'a> {
-    pair: Rc<Pair<'a>>,
+    pair: Rc<Counterparts<'a>>,
     request: Request,
     options: &'a Options,
     labels: Vec<Field>,
@@ -166,7 +166,7 @@ struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    fn new(pair: &Rc<Pair<'a>>, request: Request, options: &'a Options) -> Self {
+    fn new(pair: &Rc<Counterparts<'a>>, request: Request, options: &'a Options) -> Self {
         let [base, head] = &pair.sides;
         let by_name: hashbrown::HashMap<_, _> = base
             .ops()

@@ -1,6 +1,6 @@
 //! Whether two profiles were recorded alike.
 
-use super::pairing::{Compared, Pair};
+use super::pairing::{Compared, Counterparts};
 use crate::profile::{ColdStart, Jit, Profile, Run, Seed};
 use crate::query::compare::SIDES;
 use crate::query::cost::Basis;
@@ -46,7 +46,7 @@ pub struct Found {
     pub sentence: String,
 }
 
-pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>], options: &Options) -> Vec<Found> {
+pub fn differences(sides: [Compared; 2], pairs: &[Rc<Counterparts>], options: &Options) -> Vec<Found> {
     let profiles = sides.map(|side| side.profile);
     let mut found = Vec::new();
     let mut add =
@@ -95,7 +95,7 @@ pub fn differences(sides: [Compared; 2], pairs: &[Rc<Pair>], options: &Options) 
 }
 
 /// Whether every source file that ran is known to have had the same text, wherever it lay.
-pub fn ran_the_same_source(pair: &Pair) -> bool {
+pub fn ran_the_same_source(pair: &Counterparts) -> bool {
     let [base, head] = pair
         .sides
         .each_ref()
@@ -103,7 +103,7 @@ pub fn ran_the_same_source(pair: &Pair) -> bool {
     base == head && !base.is_empty() && !base.contains("")
 }
 
-fn builds(pair: &Pair) -> Option<String> {
+fn builds(pair: &Counterparts) -> Option<String> {
     let [base, head] = pair.sides.each_ref().map(|side| side.recording);
     // Imported counts name no build, but their sizes can still tell two apart.
     let sizes_differ = base.facts.iter().any(|(op, facts)| {
@@ -117,7 +117,7 @@ fn builds(pair: &Pair) -> Option<String> {
     }
 }
 
-fn cost_models(pair: &Pair) -> Option<String> {
+fn cost_models(pair: &Counterparts) -> Option<String> {
     let [base, head] = &pair.sides;
     let counted = pair.sides.iter().position(|side| side.has(Basis::Instructions));
     let takes_the_best = base.model.default.is_none() && base.model.costs.is_empty();
@@ -165,7 +165,7 @@ fn addresses(profiles: [&Profile; 2]) -> Option<String> {
     })
 }
 
-fn jits(pair: &Pair) -> Option<String> {
+fn jits(pair: &Counterparts) -> Option<String> {
     let [base, head] = pair.sides.each_ref().map(|side| side.recording.runtime.jit.map(|jit| jit == Jit::On));
     (base? != head?)
         .then(|| format!("The JIT was on only in the {}.", SIDES[usize::from(head == Some(true))]))

@@ -2,7 +2,7 @@
 
 use super::conditions::{self, Difference};
 use super::limit::{self, Check, Limit};
-use super::pairing::{self, Compared, Pair};
+use super::pairing::{self, Compared, Counterparts};
 use super::report::{add_causes, compare};
 use super::unseen;
 use crate::query::amount::Amount;
@@ -106,7 +106,12 @@ fn unless_allowed(sentence: &str, kind: Difference) -> String {
     format!("{sentence} (--allow-different {} gates anyway.)", name_of(&kind))
 }
 
-fn objections(sides: [Compared; 2], pairs: &[Rc<Pair>], gate: &Gate, options: &Options) -> Vec<String> {
+fn objections(
+    sides: [Compared; 2],
+    pairs: &[Rc<Counterparts>],
+    gate: &Gate,
+    options: &Options,
+) -> Vec<String> {
     let mut found = Vec::new();
     for (index, (side, name)) in sides.iter().zip(SIDES).enumerate() {
         let side_name = format!("{} (the {name})", side.name);

@@ -1,6 +1,6 @@
 //! How much a cost may grow, and whether it did.
 
-use super::pairing::Pair;
+use super::pairing::Counterparts;
 use crate::query::amount::Amount;
 use crate::query::classes::Classes;
 use crate::query::compare::Change;
@@ -71,7 +71,11 @@ fn members<'n>(side: &Priced<'n>, kind: Target, classes: &'n Classes) -> Vec<(&'
 }
 
 /// The kind and the spelling of what `written` names, among what ran.
-fn resolve<'n>(written: &str, pairs: &[Rc<Pair<'n>>], classes: &'n Classes) -> Result<(Target, &'n str)> {
+fn resolve<'n>(
+    written: &str,
+    pairs: &[Rc<Counterparts<'n>>],
+    classes: &'n Classes,
+) -> Result<(Target, &'n str)> {
     let prefixed = written
         .split_once(':')
         .and_then(|(prefix, name)| Some((clap::ValueEnum::from_str(prefix, true).ok()?, name.trim())));
@@ -111,7 +115,7 @@ fn resolve<'n>(written: &str, pairs: &[Rc<Pair<'n>>], classes: &'n Classes) -> R
     }
 }
 
-pub fn check<'a>(limit: &Limit, pairs: &[Rc<Pair<'a>>], classes: &'a Classes) -> Result<Vec<Check>> {
+pub fn check<'a>(limit: &Limit, pairs: &[Rc<Counterparts<'a>>], classes: &'a Classes) -> Result<Vec<Check>> {
     let target = limit.name.as_deref().map(|name| resolve(name, pairs, classes)).transpose()?;
     let (kind, name) = (target.map(|(kind, _)| kind), target.map_or("Total", |(_, name)| name));
     let checks = pairs.iter().filter_map(|pair| {

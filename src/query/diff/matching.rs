@@ -1,7 +1,7 @@
 //! Finding the base's files, functions and lines in the head, where they may have moved.
 
 use crate::profile::{Function, FunctionId, Id, Site};
-use crate::query::group::{RowKind, Subject};
+use crate::query::group::{RowKey, RowKind};
 use crate::query::priced::Priced;
 use hashbrown::HashMap;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
@@ -68,19 +68,19 @@ impl<'a> Matches<'a> {
     }
 
     /// A subject of the base, as the head names it.
-    pub fn in_head(&self, mut subject: Subject<'a>) -> Subject<'a> {
+    pub fn in_head(&self, mut subject: RowKey<'a>) -> RowKey<'a> {
         subject.file = subject.file.map(|file| self.files.get(file).copied().unwrap_or(file));
         let Some(old) = subject.function else { return subject };
         let Some((new, lines)) = self.functions.get(old) else {
-            return Subject { kind: RowKind::Removed, ..subject };
+            return RowKey { kind: RowKind::Removed, ..subject };
         };
         subject.function = Some(new);
         match (subject.line, lines) {
             (None, _) | (_, Lines::Unmoved) => subject,
-            (line, _) if line == old.first_line => Subject { line: new.first_line, ..subject },
+            (line, _) if line == old.first_line => RowKey { line: new.first_line, ..subject },
             (Some(line), Lines::Moved(lines)) => match lines.get(&line) {
-                Some(&line) => Subject { line: Some(line), ..subject },
-                None => Subject { kind: RowKind::Removed, ..subject },
+                Some(&line) => RowKey { line: Some(line), ..subject },
+                None => RowKey { kind: RowKind::Removed, ..subject },
             },
         }
     }

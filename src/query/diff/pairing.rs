@@ -21,14 +21,14 @@ pub struct Compared<'a> {
 }
 
 /// A runtime of the base, and its counterpart.
-pub struct Pair<'a> {
+pub struct Counterparts<'a> {
     pub label: String,
     pub sides: [Priced<'a>; 2],
     /// The side that lacks the runtime, and stands here as having run nothing.
     pub absent: Option<usize>,
 }
 
-impl<'a> Pair<'a> {
+impl<'a> Counterparts<'a> {
     pub fn present(&self, index: usize) -> Option<&Priced<'a>> {
         (self.absent != Some(index)).then(|| &self.sides[index])
     }
@@ -48,7 +48,7 @@ fn same_series(a: &Runtime, b: &Runtime) -> bool {
     a.vm == b.vm && a.version.split('.').take(2).eq(b.version.split('.').take(2))
 }
 
-pub fn pairs<'a>(sides: [Compared<'a>; 2], scope: &'a Scope) -> Result<Vec<Rc<Pair<'a>>>> {
+pub fn pairs<'a>(sides: [Compared<'a>; 2], scope: &'a Scope) -> Result<Vec<Rc<Counterparts<'a>>>> {
     require_tier(sides[0].profile, scope).or_else(|_| require_tier(sides[1].profile, scope))?;
     let within = |index: usize, refusal| format!("{} (the {}): {refusal}", sides[index].name, SIDES[index]);
     let selected = |index: usize| select(sides[index].profile, scope).or_else(|r| refuse(within(index, r)));
@@ -77,7 +77,7 @@ pub fn pairs<'a>(sides: [Compared<'a>; 2], scope: &'a Scope) -> Result<Vec<Rc<Pa
         let side = |index: usize, selection| {
             Priced::new(selection, sides[index].model, best).or_else(|refusal| refuse(within(index, refusal)))
         };
-        Ok(Rc::new(Pair { label, sides: [side(0, old)?, side(1, new)?], absent }))
+        Ok(Rc::new(Counterparts { label, sides: [side(0, old)?, side(1, new)?], absent }))
     };
     matched.into_iter().map(pair).collect()
 }

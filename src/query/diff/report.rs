@@ -2,7 +2,7 @@
 
 use super::causes::{self, Cause};
 use super::matching::Matches;
-use super::pairing::{self, Compared, Pair};
+use super::pairing::{self, Compared, Counterparts};
 use super::{changes, conditions};
 use crate::query::calls;
 use crate::query::compare::{self, SIDES};
@@ -25,7 +25,10 @@ pub fn diff<'a>(sides: [Compared<'a>; 2], options: &'a Options) -> Result<Report
 }
 
 /// Opens `report` with the lines behind the change in each of `pairs`.
-pub fn add_causes<'p, 'a: 'p>(report: &mut Report<Stream>, pairs: impl Iterator<Item = &'p Rc<Pair<'a>>>) {
+pub fn add_causes<'p, 'a: 'p>(
+    report: &mut Report<Stream>,
+    pairs: impl Iterator<Item = &'p Rc<Counterparts<'a>>>,
+) {
     let causes = pairs.flat_map(|pair| {
         let matches = LazyCell::new(|| Matches::new(&pair.sides));
         causes::causes(pair, &|subject| matches.in_head(subject))
@@ -37,7 +40,7 @@ pub fn add_causes<'p, 'a: 'p>(report: &mut Report<Stream>, pairs: impl Iterator<
 
 pub fn compare<'a>(
     sides: [Compared; 2],
-    pairs: &[Rc<Pair<'a>>],
+    pairs: &[Rc<Counterparts<'a>>],
     options: &'a Options,
 ) -> Result<Report<Stream<'a>>> {
     if options.function.is_some() {

@@ -1,7 +1,7 @@
 //! Signs of work that the cost does not show, with which a gate must not pass.
 
 use super::conditions::Difference;
-use super::pairing::{Compared, Pair, pairs};
+use super::pairing::{Compared, Counterparts, pairs};
 use crate::profile::Phase;
 use crate::query::amount::Amount;
 use crate::query::compare::SIDES;
@@ -24,7 +24,7 @@ const SLOWDOWN_OF_A_MODE: f64 = 2.5;
 const NOTABLE_WORK: u128 = 100_000;
 
 /// Each sign, and the difference that allows it. `percent` is the strictest limit.
-pub fn signs(sides: [Compared; 2], pairs: &[Rc<Pair>], percent: Amount) -> Vec<(Difference, String)> {
+pub fn signs(sides: [Compared; 2], pairs: &[Rc<Counterparts>], percent: Amount) -> Vec<(Difference, String)> {
     let mut signs = Vec::from_iter(uncounted_time(sides, percent).map(|sign| (Difference::Uncounted, sign)));
     signs.extend(pairs.iter().filter_map(|pair| Some((Difference::Threads, other_threads(pair, percent)?))));
     signs.extend(unexplained_time(sides).map(|sign| (Difference::Time, sign)));
@@ -44,7 +44,7 @@ fn uncounted_time(sides: [Compared; 2], percent: Amount) -> Option<String> {
     Some(format!("{sign} Gate a command whose work is done in the runtime."))
 }
 
-fn other_threads(pair: &Pair, percent: Amount) -> Option<String> {
+fn other_threads(pair: &Counterparts, percent: Amount) -> Option<String> {
     let [base, head] = pair.sides.each_ref().map(Priced::cost_of_other_threads);
     (head - base).exceeds(percent, pair.sides[0].total.cost?).then(|| {
         format!(

@@ -26,11 +26,11 @@ pub struct Evaluation {
     /// The handlers' own code, cold parts included, in rising order.
     pub op_code: Vec<Range<u64>>,
     /// The main dispatch table, then any other that dispatch can go through.
-    pub tables: Vec<Table>,
+    pub tables: Vec<DispatchTable>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Table {
+pub struct DispatchTable {
     pub address: u64,
     /// All 256, by opcode.
     pub entries: Vec<u64>,
@@ -40,13 +40,13 @@ pub struct Table {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Activity {
     /// The work lasts until the function returns.
-    pub functions: Vec<Function>,
+    pub functions: Vec<EntryPoint>,
     /// Places in a handler, where the compiler left no function. The work lasts until the next dispatch.
     pub until_dispatch: Vec<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Function {
+pub struct EntryPoint {
     pub entry: u64,
     /// How many words of arguments it takes on the stack.
     pub stack_words: u8,

@@ -7,7 +7,7 @@ use super::record::{COUNTER_BYTES, Unit};
 use crate::profile::{
     ContextId, Function, Gap, Metric, Note, Op, Phase, Place, Recording, Runtime, Site, SiteId, Tally, Tier,
 };
-use crate::runtime::{Harvest, Index, Meaning, Reading, Time};
+use crate::runtime::{Described, Harvest, Index, Reading, Time};
 use crate::shared::layout::block;
 use crate::shared::sbcl::TWIN;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -110,7 +110,7 @@ impl<'a> Tallier<'a> {
         self.recording.add(context, None, &reading.timed(block::OUTSIDE, Tally::default()));
         let mut is_sound = true;
         for (&base, stops) in &units {
-            if let Some(Meaning { of: Counted::Unit(armed), .. }) = counted.find(base) {
+            if let Some(Described { of: Counted::Unit(armed), .. }) = counted.find(base) {
                 for shift in [0, TWIN] {
                     is_sound &=
                         self.add_unit(context, armed, &Counters { reading, base, shift, stops }).is_some();

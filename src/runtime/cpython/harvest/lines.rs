@@ -1,9 +1,9 @@
 //! Reads `co_linetable`, whose format is the same from 3.11 on.
 
 /// The line of each instruction of a code object.
-pub struct Lines(Vec<(u32, Option<u32>)>);
+pub struct LineTable(Vec<(u32, Option<u32>)>);
 
-impl Lines {
+impl LineTable {
     pub fn decode(table: &[u8], first_line: u32) -> Self {
         let (mut line, mut end) = (i64::from(first_line), 0u32);
         // Only an entry's first byte has its top bit set.
@@ -47,7 +47,7 @@ mod tests {
     fn each_form_moves_the_line_as_documented() {
         // Short, one line down, no location, 40 lines down without columns, 3 lines up in the long form.
         let table = [0x80, 0x00, 0xd9, 0x04, 0x08, 0xf8, 0xe8, 0x50, 0x01, 0xf0, 0x07, 0x00, 0x01, 0x01];
-        let lines = Lines::decode(&table, 10);
+        let lines = LineTable::decode(&table, 10);
         let found: Vec<_> = (0..7).map(|unit| lines.at(2 * unit)).collect();
         assert_eq!(found, [Some(10), Some(11), Some(11), None, Some(51), Some(48), None]);
     }
@@ -70,7 +70,7 @@ mod tests {
             }
             table.push(0xf8);
             table.extend(noise);
-            let decoded = Lines::decode(&table, 0);
+            let decoded = LineTable::decode(&table, 0);
             prop_assert!(lines.iter().zip(0..).all(|(&line, unit)| decoded.at(2 * unit) == Some(line)));
         }
     }

@@ -1,6 +1,6 @@
 //! Gives a build's ops and a process's code objects their ids in one recording, as they are needed.
 
-use super::lines::Lines;
+use super::lines::LineTable;
 use crate::profile::{Function, FunctionId, Op, OpId, Place, Recording, Tier};
 use crate::runtime::cpython::build::Build;
 use crate::runtime::cpython::uops::Uop;
@@ -25,7 +25,7 @@ pub struct Names<'a> {
     logged_codes: &'a [Box<[u8]>],
     bytecodes: [Option<OpId>; 256],
     uops: HashMap<u16, KnownUop<'a>>,
-    codes: HashMap<u32, (FunctionId, Lines)>,
+    codes: HashMap<u32, (FunctionId, LineTable)>,
 }
 
 impl<'a> Names<'a> {
@@ -65,7 +65,7 @@ impl<'a> Names<'a> {
             let code = record.and_then(|bytes| LoggedCode::from_bytes(bytes)).unwrap_or_default();
             (
                 self.recording.functions.intern(function(&code)),
-                Lines::decode(&code.line_table, code.first_line),
+                LineTable::decode(&code.line_table, code.first_line),
             )
         });
         Place { function: *function, offset, line: lines.at(offset) }

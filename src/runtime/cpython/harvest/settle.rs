@@ -2,7 +2,7 @@
 
 use super::logged::{Counted, Logged};
 use super::words::{CARRIED, Carried, site_counts_in};
-use crate::runtime::{BlockChange, Gain, Meaning};
+use crate::runtime::{BlockChange, Described, Gain};
 use crate::shared::cpython::counters::{SITE_CACHE, SITE_TABLE, cache_entry};
 use crate::shared::cpython::{cached, site};
 use crate::shared::layout::stretch;
@@ -19,7 +19,7 @@ pub fn settle(logged: &Logged, difference: &BlockChange<'_>) -> Vec<Gain> {
                 entries.push(SITE_CACHE + within - within % cached::STRIDE);
             }
             counter => {
-                let Some(Meaning { counters, of: Counted::Site { .. } }) = logged.counted.find(counter)
+                let Some(Described { counters, of: Counted::Site { .. } }) = logged.counted.find(counter)
                 else {
                     gains.push(gain);
                     continue;

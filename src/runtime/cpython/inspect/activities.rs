@@ -5,7 +5,7 @@
 
 use super::evaluation;
 use crate::runtime::cpython::build::Build;
-use crate::runtime::cpython::outline::{Activity, Function, Outline};
+use crate::runtime::cpython::outline::{Activity, EntryPoint, Outline};
 use crate::x86_64::call_graph::{CallGraph, Functions, closure};
 use crate::x86_64::cpython::patterns::Holder;
 use crate::x86_64::cpython::specializing::{first_calls, sole_callee, when_zero};
@@ -62,7 +62,7 @@ pub fn outline(image: &Image<'_>, build: &Build) -> Outline {
 
 impl Finder<'_> {
     fn activity(&self, functions: Functions, until_dispatch: BTreeSet<u64>) -> Option<Activity> {
-        let function = |entry| Some(Function { entry, stack_words: stack_words(self.graph, entry)? });
+        let function = |entry| Some(EntryPoint { entry, stack_words: stack_words(self.graph, entry)? });
         let functions = functions.into_iter().map(function).collect::<Option<_>>()?;
         Some(Activity { functions, until_dispatch: Vec::from_iter(until_dispatch) })
     }

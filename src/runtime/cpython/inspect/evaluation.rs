@@ -1,7 +1,7 @@
 //! Bounds the evaluation loop's code, and finds the ways into it.
 
 use crate::runtime::cpython::build::Opcode;
-use crate::runtime::cpython::outline::{Evaluation, Table};
+use crate::runtime::cpython::outline::{DispatchTable, Evaluation};
 use crate::x86_64::call_graph::{CallGraph, Functions, closure};
 use crate::x86_64::image::Image;
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +28,7 @@ pub fn find(
     op_code.dedup();
 
     // A large `switch` has such a table too, but does not agree on the opcodes that are unused.
-    let is_like_main = |table: &Table| {
+    let is_like_main = |table: &DispatchTable| {
         (0..=255).zip(&table.entries).all(|(opcode, target)| {
             let is_handler =
                 opcodes.contains_key(&opcode) && op_code.iter().any(|part| part.contains(target));
@@ -39,9 +39,9 @@ pub fn find(
     used.retain(|&address| {
         address != main.address && image.word(address).is_some_and(|word| image.is_code(word))
     });
-    let others: Vec<Table> =
+    let others: Vec<DispatchTable> =
         used.into_iter().filter_map(|address| table_at(image, address)).filter(is_like_main).collect();
-    let tables: Vec<Table> = std::iter::once(main).chain(others).collect();
+    let tables: Vec<DispatchTable> = std::iter::once(main).chain(others).collect();
 
     // A copy of the entry, inlined or cloned, either dispatches itself or calls code that does.
     let mut ways_in = graph.referrers(&Vec::from_iter(tables.iter().map(|table| table.address)));
@@ -52,9 +52,9 @@ pub fn find(
     Some((Evaluation { entry, other_entries: Vec::from_iter(other_entries), op_code, tables }, functions))
 }
 
-fn table_at(image: &Image<'_>, address: u64) -> Option<Table> {
+fn table_at(image: &Image<'_>, address: u64) -> Option<DispatchTable> {
     let entries = (0..256).map(|opcode| image.word(address + opcode * 8)).collect::<Option<_>>()?;
-    Some(Table { address, entries })
+    Some(DispatchTable { address, entries })
 }
 
 #[cfg(test)]

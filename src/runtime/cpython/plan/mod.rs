@@ -12,8 +12,8 @@ use super::versions::{self, JitLayout};
 use crate::profile::Role;
 use crate::runtime::Settings;
 use crate::shared::cpython::{
-    ARENA_SIZE, DETOUR_SIZE, Gate, Greeting, HashSecret, JitPlan, JitSwitch, Objects, Pages, Patch, Plan,
-    PlannedStencil, SiteRules, Startup, TreeRules, Warmup, function_digest, site_digest,
+    ARENA_SIZE, DETOUR_SIZE, DispatchStub, Greeting, HashSecret, JitPlan, JitSwitch, Objects, Pages, Patch,
+    Plan, PlannedStencil, SiteRules, Startup, TreeRules, Warmup, function_digest, site_digest,
 };
 use crate::shared::layout::PAGE;
 use crate::x86_64::cpython::probes::UopKind;
@@ -182,7 +182,7 @@ impl Planner<'_> {
                 .map(|bytes| self.symbol("_Py_HashSecret", bias).map(|address| HashSecret { address, bytes }))
                 .transpose()?,
             translation: self.translated.map(|evaluation| {
-                let gate = |stub: &Placed| Gate {
+                let gate = |stub: &Placed| DispatchStub {
                     stub: (process.arena + stub.offset) as usize,
                     last_jump: (process.arena + stub.last_jump) as usize,
                     handler: (bias + stub.handler) as usize,

@@ -1,7 +1,7 @@
 //! Tells the translator where a build's ops and activities are.
 
 use crate::runtime::cpython::outline::{Activity, Evaluation, Outline};
-use crate::shared::cpython::{Entrance, Gate, Span, Translation, TreeRules};
+use crate::shared::cpython::{DispatchStub, Entrance, Span, Translation, TreeRules};
 use crate::shared::layout::activity;
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ pub fn watched(outline: &Outline, evaluation: &Evaluation) -> Vec<u64> {
 pub fn plan(
     outline: &Outline,
     evaluation: &Evaluation,
-    gates: Vec<Gate>,
+    gates: Vec<DispatchStub>,
     bias: u64,
     by_site: bool,
     tree: Option<TreeRules>,
