@@ -393,7 +393,10 @@ impl Fragment<'_> {
             }
         }
         let landing = self.landing(next, Transfer::Jump);
-        self.returns.push((next, landing));
+        // At the end of a unit, what follows the landing looks `next` up, and must not find itself.
+        if self.is_in_unit(next) {
+            self.returns.push((next, landing));
+        }
         self.state.privacy = if is_private { PRIVACY } else { 0 };
         self.step_to(next, Progress::Block)
     }
