@@ -143,7 +143,7 @@ impl Memory {
 
     /// Makes every block reach `end`.
     fn extend_blocks(&mut self, end: usize) -> bool {
-        let length = end.next_power_of_two().min(self.shape.block_size);
+        let length = (end + end / 4).next_multiple_of(PAGE).min(self.shape.block_size);
         // SAFETY: a block is the agent's mapping, and does not move.
         let extend = |block: &Block| unsafe { mapping::extend(block.address(), Block::length(), length) };
         if end > Block::length() && self.blocks.iter().all(extend) {

@@ -158,10 +158,6 @@ impl<const QUICK: bool> Walker<QUICK> {
             }
             (load_at::<{ block::KEPT }>() as *mut Trail).as_mut()?
         };
-        // No request adds more than two frames.
-        if 2 * (trail.frame_count + 2) > trail.frames.len() {
-            (!QUICK).then(|| trail.grow_frames())?;
-        }
         Some(Self { trail, block, objects: &plan.objects, rules: plan.translation.as_ref()?.tree.as_ref()? })
     }
 
@@ -242,6 +238,10 @@ impl<const QUICK: bool> Walker<QUICK> {
     fn push(&mut self, parent: usize, instruction: usize, frame: usize) -> Option<()> {
         const GENERATOR_FLAGS: u32 = 0x20 | 0x80 | 0x200;
         const OWNED_BY_GENERATOR: u8 = 1;
+        // Room for this frame, and for one between it and the next.
+        if 2 * (self.trail.frame_count + 2) > self.trail.frames.len() {
+            (!QUICK).then(|| self.trail.grow_frames())?;
+        }
         // SAFETY: the frame is live.
         let code = unsafe { self.objects.code_of(frame) };
         let edge = self.edge(parent, instruction, Called::Frame { frame, code })?;
@@ -249,9 +249,11 @@ impl<const QUICK: bool> Walker<QUICK> {
         let (flags, owner): (u32, u8) =
             unsafe { (peek(code + self.rules.code_flags), peek(frame + self.rules.frame_owner)) };
         // Making a generator is not a call of its body.
-        self.count(edge, flags & GENERATOR_FLAGS == 0 || owner == OWNED_BY_GENERATOR);
+        let is_call = flags & GENERATOR_FLAGS == 0 || owner == OWNED_BY_GENERATOR;
         self.trail.remember(frame, edge.node as usize);
         self.run_in(frame, edge.node as usize);
+        // Last, since loads may have to wait until a store's address is known.
+        self.count(edge, is_call);
         Some(())
     }
 
@@ -285,7 +287,10 @@ impl<const QUICK: bool> Walker<QUICK> {
         if here.callable.get() == callable && here.stack.get() == stack && here.frame.get() == frame {
             return Some(());
         }
-        self.arrive(frame)?;
+        // SAFETY: GS points at the thread's block.
+        if frame != unsafe { load_at::<{ head::FRAME as i32 }>() } {
+            self.arrive(frame)?;
+        }
         // SAFETY: it is what the op is about to call.
         let Some(builtin) = (unsafe { builtins::identify(self.rules, self.objects, callable) }) else {
             return Some(());
@@ -297,11 +302,11 @@ impl<const QUICK: bool> Walker<QUICK> {
             _ => (unsafe { self.objects.code_of(frame) }) + self.objects.bytecode + instruction - 1,
         };
         let edge = self.edge(self.trail.here.node.get(), instruction, Called::Builtin(builtin))?;
-        self.count(edge, true);
         self.go_to(edge.node as usize);
         self.trail.here.stack.set(stack);
         self.trail.here.callable.set(callable);
         self.expect(0);
+        self.count(edge, true);
         Some(())
     }
 

@@ -5,8 +5,8 @@ use crate::memory;
 use crate::shared::cpython::{ARENA_SIZE, Entrance, Prepaid, Span, Translation, counters, record};
 use crate::shared::layout::activity;
 use crate::shared::wire::Wire;
-use crate::translator::{self, Accounts, Marks, Opening, Owner, Setup, usual_length};
-use crate::x86_64::watching::watch;
+use crate::translator::{self, Accounts, Marks, Opening, Owner, Setup, Shortcut, usual_length};
+use crate::x86_64::watching::{Follower, follow, follow_quickly, watch};
 use alloc::vec::Vec;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -19,6 +19,10 @@ impl Span {
     fn range(&self) -> Range<usize> {
         self.start..self.end
     }
+}
+
+fn shortcut<F: Follower>() -> Shortcut {
+    Shortcut { called: follow::<F> as *const () as usize, function: follow_quickly::<F> as *const () as usize }
 }
 
 /// Returns the translation of each gate.
@@ -64,6 +68,7 @@ pub unsafe fn prepare(plan: &Translation, arena: usize, release_vm: fn()) -> Opt
             idle: activity::IDLE,
         },
         marks,
+        shortcuts: [shortcut::<trail::Arrive>(), shortcut::<trail::Call>(), shortcut::<trail::Enter>(), shortcut::<trail::Leave>()].into(),
         op_code: op_code.start,
         gates: &plan.gates.iter().map(|gate| gate.stub).collect::<Vec<_>>(),
         detail: plan.by_site,

@@ -2,7 +2,7 @@
 
 use super::areas::{Access, Area, Areas, gaps};
 use super::cache::Cache;
-use super::marks::Marks;
+use super::marks::{Marks, Shortcut};
 use super::state::Stop;
 use super::targets::Targets;
 use super::unit::Unit;
@@ -12,6 +12,7 @@ use crate::x86_64::glue::Glue;
 use crate::x86_64::tables::ADDRESS_LIMIT;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
 use core::ops::Range;
 
 /// The unit of the VM's own code, which its dispatch table points into.
@@ -31,6 +32,7 @@ pub struct Engine {
     pub last_unit: u32,
     /// For each address that the VM dispatches to, the probe that it is the translation of.
     pub gates: BTreeMap<usize, usize>,
+    pub shortcuts: Vec<Shortcut>,
     /// Whether each C function has a counter.
     pub counts_functions: bool,
     /// The blocks that have a `Local` below them.

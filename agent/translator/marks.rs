@@ -32,6 +32,14 @@ pub enum Opening {
     Native,
 }
 
+/// What to try before a call that opcost's own code makes, directly or through a word of the block. It is a function that runs untranslated, takes no
+/// lock, changes only the flags, and sets the zero flag if the call is needless now.
+#[derive(Clone, Copy)]
+pub struct Shortcut {
+    pub called: usize,
+    pub function: usize,
+}
+
 /// Holds from an address up to the next mark.
 #[derive(Clone, Copy, Default)]
 pub struct Mark {

@@ -25,7 +25,7 @@ mod usual_path;
 
 pub use areas::sealed_generated_code;
 pub use banking::Accounts;
-pub use marks::{Marks, Opening, Owner};
+pub use marks::{Marks, Opening, Owner, Shortcut};
 pub use onward::is_running;
 pub use start::{Setup, begin, expect_thread, hindrance, is_prepared, mark, prepare};
 pub use usual_path::usual_length;

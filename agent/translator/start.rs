@@ -5,7 +5,7 @@ use super::arrival::Arrival;
 use super::banking::{ACCOUNTS, Accounts, accounts};
 use super::cache::Cache;
 use super::engine::{self, ENGINE, Engine, VM_UNIT};
-use super::marks::{Marks, Opening, Owner};
+use super::marks::{Marks, Opening, Owner, Shortcut};
 use super::onward::{DEPARTURES, Departures, RUNNING, is_running};
 use super::state::{State, Stop};
 use super::targets::{Targets, WaysIn};
@@ -26,6 +26,7 @@ use core::sync::atomic::Ordering::Relaxed;
 pub struct Setup<'a> {
     pub accounts: Accounts,
     pub marks: Marks,
+    pub shortcuts: Vec<Shortcut>,
     /// An address in the code of its ops.
     pub op_code: usize,
     /// The probes that it dispatches to. Each is marked as an op's opening.
@@ -58,7 +59,7 @@ pub fn prepare(setup: Setup<'_>) -> Option<Vec<usize>> {
 }
 
 fn try_to_prepare(
-    Setup { accounts, mut marks, op_code, gates, detail, release_vm }: Setup<'_>,
+    Setup { accounts, mut marks, shortcuts, op_code, gates, detail, release_vm }: Setup<'_>,
 ) -> Result<Vec<usize>, Stop> {
     let processor = Processor::examine().ok_or(Stop::Aside(fault::UNFIT_PROCESSOR))?;
     let mut areas = Areas::default();
@@ -77,6 +78,7 @@ fn try_to_prepare(
         targets,
         areas,
         marks,
+        shortcuts,
         units: [(VM_UNIT, Box::default())].into(),
         last_unit: VM_UNIT,
         gates: Default::default(),

@@ -59,6 +59,10 @@ impl Targets {
     pub fn new(watched_calls: &[usize]) -> Result<Self, Stop> {
         let mapping = map_low(2 * HUGE_PAGE)?;
         let start = mapping.start.next_multiple_of(HUGE_PAGE);
+        for spare in [mapping.start..start, start + HUGE_PAGE..mapping.end] {
+            // SAFETY: it was mapped just now, only to find an aligned place.
+            unsafe { syscall(call::MUNMAP, [spare.start, spare.len()]) };
+        }
         sys::ask_for_huge_pages(start, HUGE_PAGE);
         // SAFETY: all zeros is a valid value of both, and the mapping is never removed.
         let (tables, unused) = unsafe {
@@ -75,7 +79,7 @@ impl Targets {
             lookup.slots.fill_with(|| miss.into());
         }
         crossing::TABLES.store(start, Relaxed);
-        Ok(Self { tables, unused, mappings: [mapping].into() })
+        Ok(Self { tables, unused, mappings: core::iter::once(start..start + HUGE_PAGE).collect() })
     }
 
     /// The target for an address, live or dead.

@@ -5,12 +5,13 @@ use super::banking::accounts;
 use super::cache::{Exit, ExitKind, Situation};
 use super::engine::{Engine, VM_UNIT};
 use super::fragment::Fragment;
-use super::marks::Owner;
+use super::marks::{Owner, Shortcut};
 use super::state::{Ledger, State, Stop};
 use super::targets::WaysIn;
 use super::unit::Joining;
 use super::usual_path::starts_with_call;
 use crate::shared::layout::{account, fault};
+use crate::block::Block;
 use crate::sys::peek;
 use crate::x86_64::assembler::Head;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
@@ -212,8 +213,15 @@ impl Fragment<'_> {
                 (self.state, self.address) = (self.state_if_taken(), target(distance));
                 return Ok(Progress::Block);
             }
-            Kind::Call { distance } => return Ok(self.call(Source::Address(target(distance)), next)),
+            Kind::Call { distance } => {
+                self.try_shortcut(target(distance), next);
+                return Ok(self.call(Source::Address(target(distance)), next));
+            }
             Kind::IndirectCall => {
+                let word = bytes[..instruction.length].last_chunk().filter(|_| instruction.uses_gs);
+                if let (Some(&word), Some(block)) = (word, Block::current()) {
+                    self.try_shortcut(block.get(u32::from_le_bytes(word)), next);
+                }
                 return Ok(self.call(self.constant_target(current).map_or(operand, Source::Address), next));
             }
             Kind::IndirectJump | Kind::Return { .. } => {
@@ -321,6 +329,16 @@ impl Fragment<'_> {
             if counter != 0 {
                 self.glue.add_to_counter(&mut self.cursor.code, counter, instructions);
             }
+        }
+    }
+
+    fn try_shortcut(&mut self, called: usize, next: usize) {
+        const IF_ZERO: u8 = 4;
+        let shortcut = self.engine.shortcuts.iter().find(|shortcut| shortcut.called == called);
+        if let Some(&Shortcut { function, .. }) = shortcut.filter(|_| self.weight() == 0 && self.state.pending == 0) {
+            self.pay_down_to(0);
+            self.code().call_far(function);
+            self.branch(IF_ZERO, next);
         }
     }
 

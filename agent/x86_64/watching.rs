@@ -11,7 +11,7 @@ const MOST_WATCHERS: usize = 32;
 static WATCHED: [[AtomicUsize; 2]; MOST_WATCHERS] = [const { [const { AtomicUsize::new(0) }; 2] }; _];
 
 pub trait Follower {
-    /// Uses no vector register. Says whether it did the work.
+    /// Uses no vector register, and calls nothing. Says whether it did the work.
     ///
     /// # Safety
     /// `arguments` is the address of the words that the implementor asks for.
@@ -31,7 +31,7 @@ pub struct WatcherFrame<Word, Mark> {
     pub mark: Mark,
 }
 
-/// Its caller pushes the follower's arguments, and drops them afterwards.
+/// Its caller pushes the follower's arguments, and drops them afterwards. The translator tries [`follow_quickly`] first.
 ///
 /// # Safety
 /// As for [`Follower::quickly`].
@@ -48,30 +48,42 @@ pub unsafe extern "C" fn follow<F: Follower>() {
         "push \\register",
         ".endr",
         "and rsp, -16",
-        "lea rdi, [rbp + 16]",
-        "call {quickly}",
-        "test al, al",
-        "jz 3f",
-        "2:",
-        "lea rsp, [rbp - 72]",
-        ".irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
-        "pop \\register",
-        ".endr",
-        ".cfi_remember_state",
-        "pop rbp",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_restore_state",
-        "3:",
         "sub rsp, 512",
         "fxsave64 [rsp]",
         "lea rdi, [rbp + 16]",
         "call {slowly}",
         "fxrstor64 [rsp]",
-        "jmp 2b",
+        "lea rsp, [rbp - 72]",
+        ".irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
+        "pop \\register",
+        ".endr",
+        "pop rbp",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
         ".cfi_endproc",
-        quickly = sym F::quickly,
         slowly = sym F::slowly,
+    )
+}
+
+/// Only tries, and sets the zero flag if that was enough. It can be called untranslated from translated code.
+///
+/// # Safety
+/// As for [`follow`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn follow_quickly<F: Follower>() {
+    naked_asm!(
+        ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
+        "push \\register",
+        ".endr",
+        // With no vector register and no call, the alignment of the stack does not matter.
+        "lea rdi, [rsp + 80]",
+        "call {quickly}",
+        "cmp al, 1",
+        ".irp register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax",
+        "pop \\register",
+        ".endr",
+        "ret",
+        quickly = sym F::quickly,
     )
 }
 
