@@ -22,7 +22,10 @@ impl Span {
 }
 
 fn shortcut<F: Follower>() -> Shortcut {
-    Shortcut { called: follow::<F> as *const () as usize, function: follow_quickly::<F> as *const () as usize }
+    Shortcut {
+        called: follow::<F> as *const () as usize,
+        function: follow_quickly::<F> as *const () as usize,
+    }
 }
 
 /// Returns the translation of each gate.
@@ -68,7 +71,13 @@ pub unsafe fn prepare(plan: &Translation, arena: usize, release_vm: fn()) -> Opt
             idle: activity::IDLE,
         },
         marks,
-        shortcuts: [shortcut::<trail::Arrive>(), shortcut::<trail::Call>(), shortcut::<trail::Enter>(), shortcut::<trail::Leave>()].into(),
+        shortcuts: [
+            shortcut::<trail::Arrive>(),
+            shortcut::<trail::Call>(),
+            shortcut::<trail::Enter>(),
+            shortcut::<trail::Leave>(),
+        ]
+        .into(),
         op_code: op_code.start,
         gates: &plan.gates.iter().map(|gate| gate.stub).collect::<Vec<_>>(),
         detail: plan.by_site,

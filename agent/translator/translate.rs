@@ -10,8 +10,8 @@ use super::state::{Ledger, State, Stop};
 use super::targets::WaysIn;
 use super::unit::Joining;
 use super::usual_path::starts_with_call;
-use crate::shared::layout::{account, fault};
 use crate::block::Block;
+use crate::shared::layout::{account, fault};
 use crate::sys::peek;
 use crate::x86_64::assembler::Head;
 use crate::x86_64::decode::{Bytes, Instruction, Kind, Vector15, decode};
@@ -335,7 +335,9 @@ impl Fragment<'_> {
     fn try_shortcut(&mut self, called: usize, next: usize) {
         const IF_ZERO: u8 = 4;
         let shortcut = self.engine.shortcuts.iter().find(|shortcut| shortcut.called == called);
-        if let Some(&Shortcut { function, .. }) = shortcut.filter(|_| self.weight() == 0 && self.state.pending == 0) {
+        if let Some(&Shortcut { function, .. }) =
+            shortcut.filter(|_| self.weight() == 0 && self.state.pending == 0)
+        {
             self.pay_down_to(0);
             self.code().call_far(function);
             self.branch(IF_ZERO, next);

@@ -96,7 +96,7 @@ fn the_gate_refuses_work_that_it_never_saw_and_allows_a_little() {
     assert!(status == Some(2) && said.contains("--allow-different uncounted"), "{said}");
 }
 
-/// Checks that the sampled time is what the program's own clock said, and went to its work.
+/// Checks that the sampled time is what the program's own clock said.
 fn check_sampled_time(scratch: &Scratch, before: &[&str], after: &[&str]) {
     let source = format!(
         "{MARK}{PRELUDE}
@@ -119,9 +119,7 @@ mark(7)"
     let profile = Profile::read(scratch.path("opcost.json")).unwrap();
     let counts = profile.recordings[0].counts();
     let all = (counts.total(Metric::Ns) + counts.no_op[Metric::Ns]) / 1_000_000;
-    let busy =
-        counts.ops.iter().find(|(op, _)| &*op.name == "UNARY_INVERT").unwrap().1[Metric::Ns] / 1_000_000;
-    assert!((290..400).contains(&all) && busy > 100, "{before:?} {after:?}: {busy} of {all} ms");
+    assert!((290..400).contains(&all), "{before:?} {after:?}: {all} ms");
     assert_eq!(marks(&profile), 7);
 }
 

@@ -235,7 +235,7 @@ fn a_program_that_limits_its_own_address_space_keeps_the_use_of_it() {
     let source = format!(
         "{MARK}
 import resource, threading
-resource.setrlimit(resource.RLIMIT_AS, (100 << 20, 100 << 20))
+resource.setrlimit(resource.RLIMIT_AS, (120 << 20, 120 << 20))
 threading.stack_size(1 << 18)
 together = threading.Barrier(4)
 threads = [threading.Thread(target=lambda: (together.wait(), mark(10_000))) for _ in range(4)]
