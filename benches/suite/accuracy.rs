@@ -94,7 +94,11 @@ pub fn instructions(options: &Options) {
             totals.sort_by(f64::total_cmp);
             let (ours, range) = (totals[0], totals[totals.len() - 1] - totals[0]);
 
-            let mut simulated = running(&scratch, &python, &under_cachegrind(&python.path), &workload);
+            let mut cachegrind = under_cachegrind(&python.path);
+            // By default it counts some instructions that did not run, and its low addresses make `id` cheaper.
+            cachegrind
+                .splice(1..1, ["--vex-guest-chase=no", "--aspace-minaddr=0x100000000"].map(String::from));
+            let mut simulated = running(&scratch, &python, &cachegrind, &workload);
             once(simulated.env("GLIBC_TUNABLES", SAME_ROUTINES));
             let counts = std::fs::read_to_string(scratch.path("cachegrind.out")).unwrap();
             let theirs: f64 = counts.rsplit_once("summary:").unwrap().1.trim().parse().unwrap();
