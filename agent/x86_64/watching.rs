@@ -32,18 +32,15 @@ pub struct WatcherFrame<Word, Mark> {
 }
 
 /// Its caller pushes the follower's arguments, and drops them afterwards. The translator tries [`follow_quickly`] first.
+/// Unwinders stop here, since they could not get past a probe.
 ///
 /// # Safety
 /// As for [`Follower::quickly`].
 #[unsafe(naked)]
 pub unsafe extern "C" fn follow<F: Follower>() {
     naked_asm!(
-        ".cfi_startproc",
         "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
         "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
         ".irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11",
         "push \\register",
         ".endr",
@@ -58,9 +55,7 @@ pub unsafe extern "C" fn follow<F: Follower>() {
         "pop \\register",
         ".endr",
         "pop rbp",
-        ".cfi_def_cfa rsp, 8",
         "ret",
-        ".cfi_endproc",
         slowly = sym F::slowly,
     )
 }

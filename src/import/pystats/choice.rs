@@ -17,7 +17,7 @@ pub enum Naming {
     /// The input's own tables, or else those of the version that its keys show.
     #[default]
     Detected,
-    /// The tables of one of [`versions`].
+    /// The tables of one of [`versions`](super::versions).
     Version(String),
     /// The source of the build.
     Source(SourceTree),

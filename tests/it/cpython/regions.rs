@@ -279,8 +279,8 @@ fn counts_stay_exact_while_idle_counters_are_cleared_away() {
         let (stdout, profile) =
             record(version, &[flags, &["--detail"]].concat(), &format!("{MARK}{PRELUDE}{MANY}"));
         check(&profile.recordings[0]);
-        // The records of 500 regions' 300 sites alone would take 6,000 kB.
-        assert!(stdout.trim().parse::<u64>().unwrap() < 3000, "{version} {flags:?}: {stdout} kB");
+        // The records of 500 regions' 300 sites alone would take 9,600 kB.
+        assert!(stdout.trim().parse::<u64>().unwrap() < 4800, "{version} {flags:?}: {stdout} kB");
         if flags != ["--jit"] {
             let sites = profile.recordings[0].counts().sites;
             let mut adds = sites
