@@ -145,7 +145,7 @@ fn with_mounts(scratch: &Scratch, script: &str) -> (String, String) {
 #[test]
 #[ignore = "needs user namespaces, which some systems deny; .ci/run runs it"]
 fn a_full_disk_is_an_error_that_loses_nothing() {
-    let script = "mkdir disk; mount -t tmpfs -o size=400k none disk; cd disk; export XDG_CACHE_HOME=$PWD/cache
+    let script = "mkdir disk; mount -t tmpfs -o size=2m none disk; cd disk; export XDG_CACHE_HOME=$PWD/cache
         $OPCOST run -q -o opcost.json -- $PYTHON ../app.py 1; cp opcost.json ../before.json; rm -r cache
         cat /dev/zero >filler 2>/dev/null
         $OPCOST run -q -- $PYTHON ../app.py 2; echo $?; cmp opcost.json ../before.json; find . -type f | sort";
