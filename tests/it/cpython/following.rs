@@ -66,7 +66,9 @@ fn regions_work_in_a_child_that_was_followed() {
 }
 
 fn libpython(version: &str) -> String {
-    python(version).replace("bin/python3", &format!("lib/libpython{version}.so.1.0"))
+    let python = python(version);
+    let folder = if python == crate::support::DEBIAN_PYTHON { "lib/x86_64-linux-gnu" } else { "lib" };
+    python.replace("bin/python3", &format!("{folder}/libpython{version}.so.1.0"))
 }
 
 #[test]
