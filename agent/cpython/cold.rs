@@ -3,9 +3,9 @@
 
 use super::in_force::PLAN;
 use crate::block::Block;
-use crate::pthread;
 use crate::shared::cpython::{counters, digest, head};
 use crate::sys::{self, Hidden, wrappers};
+use crate::{pthread, translator};
 use core::ffi::{c_char, c_int};
 
 static OPEN: Hidden = Hidden::new(c"open");
@@ -15,10 +15,10 @@ type Open = unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int;
 
 wrappers! {
     fn open(path: *const c_char, flags: c_int, mode: u32) -> c_int {
-        opened(path, sys::function::<Open>(OPEN.address())(path, flags, mode))
+        opened(path, flags, sys::function::<Open>(OPEN.address())(path, flags, mode))
     }
     fn open64(path: *const c_char, flags: c_int, mode: u32) -> c_int {
-        opened(path, sys::function::<Open>(OPEN64.address())(path, flags, mode))
+        opened(path, flags, sys::function::<Open>(OPEN64.address())(path, flags, mode))
     }
 }
 
@@ -34,7 +34,7 @@ struct Sought {
 
 /// # Safety
 /// `open` was given `path`, and has just returned `descriptor`.
-unsafe fn opened(path: *const c_char, descriptor: c_int) -> c_int {
+unsafe fn opened(path: *const c_char, flags: c_int, descriptor: c_int) -> c_int {
     const ENOENT: c_int = 2;
     // After any other error, the kernel may not have been able to read the path.
     if PLAN.get().is_none() || descriptor < 0 && sys::errno() != ENOENT {
@@ -43,6 +43,9 @@ unsafe fn opened(path: *const c_char, descriptor: c_int) -> c_int {
     pthread::adopt();
     // SAFETY: the kernel has read it.
     if let (Some(block), Some(path)) = (Block::current(), unsafe { sys::text(path) }) {
+        if descriptor >= 0 {
+            translator::note_opening(path, flags);
+        }
         let mut sought = Sought {
             module: block.get(head::SOUGHT_MODULE),
             descriptor: block.get::<u32>(head::SOUGHT_DESCRIPTOR) as c_int,

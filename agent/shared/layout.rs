@@ -50,6 +50,8 @@ pub mod fault {
     pub const USES_GS: u64 = 1 << 14;
     /// The program changed the protection of the VM's own code.
     pub const VM_CODE_CHANGED: u64 = 1 << 15;
+    /// The program can change any of its code through `/proc`.
+    pub const WRITES_THROUGH_PROC: u64 = 1 << 16;
     /// This bit and those above it belong to the VM.
     pub const FIRST_OF_VM: u64 = 1 << 32;
 }

@@ -99,6 +99,17 @@ impl Engine {
         Ok(())
     }
 
+    /// The program has given up its own copies of the pages in `range`. It has none of the VM's code.
+    pub fn discard(&mut self, range: Range<usize>) -> Result<(), Stop> {
+        let is_stale =
+            |area: &&Area| !area.access.is_volatile() && area.unit.is_some_and(|unit| unit != VM_UNIT);
+        let stale: Vec<Area> = self.areas.overlapping(range.clone()).filter(is_stale).cloned().collect();
+        stale.iter().try_for_each(|area| {
+            self.areas.set_unit(area.range.start, None);
+            self.drop_unit(area, &range, false)
+        })
+    }
+
     /// Drops the translations of an area that `changed` overlapped. `is_gone` if no code can run there now.
     fn drop_unit(&mut self, area: &Area, changed: &Range<usize>, is_gone: bool) -> Result<(), Stop> {
         let before = self.areas.find(area.range.start.wrapping_sub(1)).cloned();

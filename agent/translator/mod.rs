@@ -30,5 +30,5 @@ pub use areas::sealed_generated_code;
 pub use banking::Accounts;
 pub use marks::{Marks, Opening, Owner, Shortcut};
 pub use onward::is_running;
-pub use start::{Setup, begin, expect_thread, hindrance, is_prepared, mark, prepare};
+pub use start::{Setup, begin, expect_thread, hindrance, is_prepared, mark, note_opening, prepare};
 pub use usual_path::usual_length;

@@ -6,11 +6,12 @@ use super::banking::{ACCOUNTS, Accounts, accounts};
 use super::cache::Cache;
 use super::engine::{self, ENGINE, Engine, VM_UNIT};
 use super::marks::{Marks, Opening, Owner, Shortcut};
-use super::onward::{DEPARTURES, Departures, RUNNING, is_running};
+use super::onward::{DEPARTURES, Departures, RUNNING, is_running, step_aside};
 use super::state::{State, Stop};
 use super::targets::{Targets, WaysIn};
 use super::{actions, serve, signals, system_calls, tasks};
 use crate::block::Block;
+use crate::natively::natively;
 use crate::shared::layout::fault;
 use crate::x86_64::glue::Glue;
 use crate::x86_64::local::Local;
@@ -164,5 +165,13 @@ pub fn expect_thread(routine: usize) {
         // SAFETY: while the translator runs, every thread has one.
         let local = unsafe { Local::current() };
         local.next_thread_account.set(if unit == Ok(Some(VM_UNIT)) { accounts().outside } else { 0 });
+    }
+}
+
+/// The program has opened a file. Through one of them it could change its code unseen.
+pub fn note_opening(path: &[u8], flags: i32) {
+    const MAY_WRITE: i32 = 3;
+    if flags & MAY_WRITE != 0 && path.starts_with(b"/proc/") && path.ends_with(b"/mem") {
+        natively(|| step_aside(fault::WRITES_THROUGH_PROC));
     }
 }

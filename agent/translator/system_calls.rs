@@ -11,7 +11,8 @@ use crate::x86_64::local::{Local, RCX};
 use crate::x86_64::system_call::raw;
 use core::ops::Range;
 
-pub const WATCHED: [usize; 17] = [
+pub const WATCHED: [usize; 18] = [
+    call::MADVISE,
     call::MMAP,
     call::MUNMAP,
     call::MPROTECT,
@@ -35,6 +36,8 @@ const MAP_ANONYMOUS: usize = 0x20;
 const MAP_FIXED_NOREPLACE: usize = 0x10_0000;
 const MREMAP_FIXED: usize = 2;
 const MREMAP_DONTUNMAP: usize = 4;
+/// `MADV_DONTNEED` and `MADV_DONTNEED_LOCKED`, after which a private page is its file's again, or zeros.
+const DISCARDING: [usize; 2] = [4, 24];
 /// `ARCH_SET_GS`, `ARCH_GET_GS` and `ARCH_SHSTK_ENABLE`.
 const SET_GS: usize = 0x1001;
 const GET_GS: usize = 0x1004;
@@ -66,7 +69,13 @@ pub unsafe fn make(local: &Local, next: usize, translated: usize, is_counted: bo
                 while_running(|_| Ok(actions::change(arguments, tasks::in_vfork_child(local))))?
             }
             call::SIGALTSTACK => change_signal_stack(local, arguments),
-            call::MMAP | call::MUNMAP | call::MPROTECT | call::PKEY_MPROTECT | call::MREMAP | call::SHMAT => {
+            call::MMAP
+            | call::MUNMAP
+            | call::MPROTECT
+            | call::PKEY_MPROTECT
+            | call::MREMAP
+            | call::SHMAT
+            | call::MADVISE => {
                 let (result, followed) = while_running(|engine| {
                     let units = engine.units.len();
                     let result = raw(number, arguments);
@@ -134,6 +143,10 @@ fn follow(engine: &mut Engine, number: usize, arguments: [usize; 6], result: isi
             }
             engine.replace(pages(mapped, length), access)
         }
+        (call::MADVISE, [start, length, advice, ..]) if DISCARDING.contains(&advice) => {
+            engine.discard(pages(start, length))
+        }
+        (call::MADVISE, _) => Ok(()),
         (call::SHMAT, _) => engine.areas.read_from_kernel().ok_or(Stop::Aside(fault::UNREADABLE_CODE)),
         (_, [start, length, protection, ..]) if length > 0 => {
             engine.protect(pages(start, length), protection & ALL_ACCESS)

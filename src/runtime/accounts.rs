@@ -14,13 +14,14 @@ const PHASES: [(u32, Phase); 7] = [
     (activity::COMPILE, Phase::Compile),
 ];
 
-const STOPS: [(u64, &str); 7] = [
+const STOPS: [(u64, &str); 8] = [
     (fault::UNFIT_PROCESSOR, "its processor lacks AVX, or it has a shadow stack"),
     (fault::EARLY_THREAD, "a library started a thread before opcost was loaded"),
     (fault::NO_WRITABLE_CODE, "the system forbids memory that is both writable and executable"),
     (fault::NO_ROOM_FOR_CODE, "there was no address space for the translated code"),
     (fault::UNREADABLE_CODE, "its code, or /proc/self/maps, could not be read"),
     (fault::UNKNOWN_INSTRUCTION, "it ran an instruction that opcost cannot translate"),
+    (fault::WRITES_THROUGH_PROC, "it opened /proc/self/mem for writing"),
     (fault::VM_CODE_CHANGED, "it changed the interpreter's own code"),
 ];
 

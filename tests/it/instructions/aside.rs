@@ -31,6 +31,20 @@ fn threads_and_timers_go_on_as_they_were() {
 }
 
 #[test]
+fn code_that_is_changed_through_proc_runs_as_it_now_is() {
+    let script = r"
+import ctypes
+get_id = ctypes.CDLL(None).getppid
+get_id()
+with open('/proc/self/mem', 'r+b', buffering=0) as memory:
+    memory.seek(ctypes.cast(get_id, ctypes.c_void_p).value)
+    memory.write(b'\xb8\x07\0\0\0\xc3')
+print(get_id())";
+    let command = [python("3.14"), "-c".into(), script.into()];
+    assert_steps_aside(&Scratch::new(), &[], &command, "/proc/self/mem");
+}
+
+#[test]
 fn a_program_that_takes_gs_keeps_its_memory() {
     let scratch = Scratch::new();
     let off = PYTHONS.map(|version| (version, &["--no-jit"][..]));

@@ -33,7 +33,7 @@ fn processes_and_threads_start_in_every_way() {
 
 #[test]
 fn code_that_is_replaced_runs_as_it_now_is() {
-    run_cases("changing_code.c", 7);
+    run_cases("changing_code.c", 8);
 }
 
 fn run_script(name: &str) -> String {
