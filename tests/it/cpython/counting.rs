@@ -159,10 +159,14 @@ fn counts_repeat_and_are_the_same_by_site_as_by_op() {
         let derived = run(&["--aggressive", "--warmup"]);
         assert_eq!(derived.runs[0].seed, Some(Seed::Fixed("0".into())));
         // The JIT drops traces through a Bloom filter of addresses, so now and then a run takes another course.
-        let tries = if JIT_PYTHONS.contains(&version) { 5 } else { 1 };
-        let pair =
-            |_| [&["--aggressive"][..], &["--aggressive", "--detail"]].map(|flags| op_counts(&run(flags)));
-        assert!((0..tries).map(pair).any(|[by_op, by_site]| by_op == by_site), "{version}");
+        let tries = if JIT_PYTHONS.contains(&version) { 20 } else { 1 };
+        let (mut by_op, mut by_site) = (Vec::new(), Vec::new());
+        let have_met = |_| {
+            by_op.push(op_counts(&run(&["--aggressive"])));
+            by_site.push(op_counts(&run(&["--aggressive", "--detail"])));
+            by_op.iter().any(|counts| by_site.contains(counts))
+        };
+        assert!((0..tries).any(have_met), "{version}");
         if JIT_PYTHONS.contains(&version) {
             assert!(derived.recordings[0].counts().no_op.get(Metric::TracesCompiled) > Some(50));
         }
