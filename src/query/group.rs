@@ -2,7 +2,8 @@
 
 use super::amount::Amount;
 use super::measure::{CountAndCost, Measure, add_known};
-use super::priced::{Priced, PricedOp, UNKNOWN_FILE, add_machine_work};
+use super::priced::{Priced, UNKNOWN_FILE};
+use super::priced_op::{PricedOp, add_machine_work};
 use crate::profile::packing::{put, put_tally, take, take_tally};
 use crate::profile::{Function, Id, Metric, OpId, Place, Tally, TraceId};
 use std::hash::{Hash, Hasher};

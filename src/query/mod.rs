@@ -18,6 +18,7 @@ mod options;
 mod paths;
 mod pattern;
 mod priced;
+mod priced_op;
 mod rank;
 mod refusal;
 mod regions;
